@@ -5,24 +5,29 @@ use serde::Deserialize;
 use crate::units::Duration;
 use crate::{Diagnostic, Result};
 
-/// The limits and wishes that `compare` decides under.
+/// The limits and wishes that `compare` decides under. A fabric that breaks a limit is shown, and
+/// ruled out.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct Buyer {
-    /// The most that the network may cost to buy.
+    /// The most that the network may cost to buy, at the listed prices.
     pub budget_usd: Option<f64>,
-    /// Whether a second vendor must be able to supply the fabric.
+    /// Whether a second vendor must be able to supply the fabric. That rules out InfiniBand, and
+    /// Ethernet with per-packet adaptive routing.
     pub second_vendor: bool,
-    /// Teams or customers that share the cluster.
+    /// Teams or customers that share the cluster. With more than one, packed jobs are taken to be
+    /// scattered; `job.others` simulates their traffic. By default `1`.
     pub tenants: Option<u32>,
-    /// What the GPUs spend their time on.
+    /// What the GPUs spend their time on, as in `{ training = 60, inference = 30, storage = 10 }`.
+    /// By default all training.
     pub mix: Option<Mix>,
-    /// The limit on the 99th percentile of a training message's time.
+    /// The limit on the p99 flow time of the probe, which then runs on any engine.
     pub flow_p99: Option<Duration>,
-    /// The limit on the 99th percentile of a served token's time.
+    /// The limit on the p99 time of a token of `[inference]`.
     pub token_p99: Option<Duration>,
-    /// The size that the cluster must reach without a cable being moved.
+    /// The final size. What must be bought now to reach it without moving a cable is added to each
+    /// bill.
     pub grow_to_gpus: Option<u32>,
 }
 

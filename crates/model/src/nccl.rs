@@ -19,28 +19,34 @@ pub const MAX_CHANNELS: u32 = 64;
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct Nccl {
-    /// Forces an algorithm on the operations that have it (`NCCL_ALGO`).
+    /// Forces an algorithm (`NCCL_ALGO`). An operation that lacks it keeps the tuner's choice, with
+    /// a note. By default the tuner's.
     pub algorithm: Option<Algorithm>,
-    /// Forces a protocol on the algorithms that have it (`NCCL_PROTO`).
+    /// Forces a protocol on the algorithms that have it (`NCCL_PROTO`). By default the tuner's.
     pub protocol: Option<Protocol>,
-    /// Forces the number of channels (`NCCL_MIN_NCHANNELS` and `NCCL_MAX_NCHANNELS`).
+    /// Forces the number of channels, 1 to 64 (`NCCL_MIN_NCHANNELS` and `NCCL_MAX_NCHANNELS`). By
+    /// default NCCL's search.
     pub channels: Option<u32>,
-    /// Replaces every fabric's `queue_pairs` (`NCCL_IB_QPS_PER_CONNECTION`).
+    /// Queue pairs per connection, 1 to 128 (`NCCL_IB_QPS_PER_CONNECTION`). By default each
+    /// fabric's.
     pub queue_pairs: Option<u8>,
-    /// Runs a textbook ring: a rank's share is this many chunks, all in flight at once, and
-    /// neither the launch nor a thread block's rate counts.
+    /// Runs a textbook ring: a rank's share is this many chunks, 1 to 32, all in flight at once,
+    /// and neither the launch nor a thread block's rate counts.
     pub chunks_in_flight: Option<u32>,
-    /// The buffer of a connection under the Simple protocol (`NCCL_BUFFSIZE`).
+    /// The buffer of a connection under the Simple protocol, which is its window (`NCCL_BUFFSIZE`).
+    /// By default `"4MiB"`.
     pub buffer: Option<Bytes>,
-    /// Whether data changes rail over NVLink and not in the fabric (`NCCL_PXN_DISABLE=0`).
+    /// Whether data changes rail over NVLink and not in the fabric (`NCCL_PXN_DISABLE=0`). By
+    /// default `true`.
     pub pxn: Option<bool>,
-    /// Whether NVLink switches may reduce (`NCCL_NVLS_ENABLE`).
+    /// Whether NVLink switches may reduce (`NCCL_NVLS_ENABLE`). By default `true`.
     pub nvls: Option<bool>,
-    /// Replaces the fitted time to start an operation.
+    /// The time to start an operation. By default fitted.
     pub launch_latency: Option<Duration>,
-    /// Replaces the fitted time that the hosts add to each message on the network.
+    /// The time that the hosts add to each message on the network. By default fitted.
     pub message_latency: Option<Duration>,
-    /// Replaces fitted constants, by their names after the dot. `calibrate` prints this table.
+    /// Replaces fitted constants, by their names after the dot, as in `launch_us = 9.1`.
+    /// `calibrate` prints this table.
     pub calibrated: BTreeMap<String, f64>,
 }
 

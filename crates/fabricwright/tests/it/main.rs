@@ -15,7 +15,6 @@ mod ibsim;
 mod init;
 mod long_claims;
 mod long_engines;
-mod manual;
 mod reference_hop_cost;
 mod reference_nccl;
 mod reference_opensm;

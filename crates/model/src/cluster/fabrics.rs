@@ -42,15 +42,17 @@ pub struct FabricSpec {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct Choices {
-    /// By default the fabric's own name.
+    /// What the settings start from. By default the table's name.
     preset: Option<String>,
-    /// By default one that suits the NIC.
+    /// The model of the switches (`fabricwright catalog switches`). By default one that suits the
+    /// NIC.
     switch: Option<String>,
-    /// By default `switch`.
+    /// The model of the spines and the core, such as the deep-buffered `7800r4`. They get its
+    /// ports, latency, buffer and price. By default as `switch`.
     spine_switch: Option<String>,
-    /// By default the slowest that reaches the cluster's `nic_speed`.
+    /// The model of the NICs. By default the slowest that reaches `cluster.nic_speed`.
     nic: Option<String>,
-    /// By default `networks.storage`.
+    /// How this fabric's nodes reach their storage. By default as `networks.storage`.
     storage: Option<Storage>,
     /// Each has a `name`, and settings for the devices that match it.
     #[serde(default)]

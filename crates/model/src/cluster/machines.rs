@@ -114,26 +114,29 @@ impl Gpu {
     }
 }
 
-/// The `[cluster]` section as it is written.
+/// The servers. `fabricwright catalog nodes gpus` lists them, with the source of every figure.
 #[derive(Debug, Default, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(super) struct MachinesSpec {
-    /// A server of the catalogue. It supplies the default of every key after `nodes`.
+    /// A server of the catalogue.
     node: String,
-    /// How many.
+    /// How many. It is required, unless an imported topology supplies it and the NICs.
     nodes: Option<u32>,
-    /// A GPU of the catalogue.
+    /// A GPU of the catalogue. By default the node's.
     gpu: Option<String>,
-    /// GPUs in each node.
+    /// GPUs in each node. By default the node's.
     gpus_per_node: Option<u32>,
-    /// NICs on the compute fabric in each node.
+    /// NICs on the compute fabric in each node. By default the node's.
     nics_per_node: Option<u32>,
-    /// The rate of each.
+    /// The rate of each NIC, all its ports together. By default the node's.
     nic_speed: Option<Rate>,
-    /// Consecutive GPUs that share NVLink.
+    /// Consecutive GPUs that share NVLink: a divisor or a multiple of `gpus_per_node`, and 1
+    /// without NVLink. NVL72 trays that do not fill their last rack are spread evenly where that
+    /// divides: 64 trays make 4 domains of 64 GPUs. By default the node's.
     nvlink_domain: Option<u32>,
-    /// The payload rate of each NIC's PCIe link.
+    /// The payload rate of each NIC's PCIe link. If it is below `nic_speed` it limits every
+    /// transfer, with a warning. By default the node's.
     pcie_rate: Option<Rate>,
 }
 

@@ -40,18 +40,32 @@ fn fabric_table() -> Schema {
     // A key that is left out has no value at all: TOML has no null.
     RecursiveTransform(|part: &mut Schema| drop(part.remove("default"))).transform(&mut table);
     let mut table = json!(table);
+    note_defaults(&mut table, [&json!(Settings::roce()), &json!(Settings::infiniband())]);
     let engines = json!({ "description": "OpenSM's names.", "enum": ["ftree", "updn", "minhop"] });
     for key in ["engine", "fallback"] {
         let known = &mut table["properties"]["subnet_manager"]["properties"][key]["oneOf"];
         known.as_array_mut().expect("an engine is one of some words").push(engines.clone());
     }
     let choices = json!(inline().into_generator().subschema_for::<Choices>());
-    for (key, choice) in choices["properties"].as_object().into_iter().flatten() {
-        table["properties"][key] = choice.clone();
-    }
+    let keys = [&choices, &table].into_iter().filter_map(|part| part["properties"].as_object());
+    table["properties"] = keys.flat_map(Clone::clone).collect();
     table["properties"]["preset"]["enum"] = PRESETS.names().collect();
     table["description"] = json!("One fabric: its preset, its parts and its settings.");
     table.try_into().expect("it is an object")
+}
+
+/// Gives each key its defaults on Ethernet and on InfiniBand, for the manual. They are not called
+/// `default`, which editors would offer although a preset may replace it.
+fn note_defaults(table: &mut Value, defaults: [&Value; 2]) {
+    if let Some(entry) = table.get_mut("items").filter(|entry| entry["properties"].is_object()) {
+        note_defaults(entry, defaults.map(|list| &list[0]));
+    }
+    match table.get_mut("properties").and_then(Value::as_object_mut) {
+        Some(keys) => {
+            keys.iter_mut().for_each(|(name, key)| note_defaults(key, defaults.map(|of| &of[name])))
+        }
+        None => table["x-defaults"] = json!(defaults),
+    }
 }
 
 fn make_optional(table: &mut serde_json::Map<String, Value>) {

@@ -15,14 +15,15 @@ const MOST_PARTS: usize = 1000;
 /// The highest price of one part.
 pub(super) const MOST_USD: f64 = 1e10;
 
-/// A part of the user's own, or changes to a built-in one.
+/// Changes a part of the catalogue or, with `like`, adds one. A fabric names its switch and its
+/// NIC; cables and optics compete on price.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct PartSpec {
     /// The part that gives its kind and every figure not written here. By default its namesake.
     like: Option<String>,
-    /// What it is, for people.
+    /// What the bill calls it.
     description: Option<String>,
     /// Its price, which counts as a quote.
     price_usd: Option<f64>,
@@ -36,11 +37,11 @@ pub struct PartSpec {
     ports_per_cage: Option<u32>,
     /// Its most ports in one cage, with breakouts.
     max_ports_per_cage: Option<u32>,
-    /// Of a switch's port, a whole NIC, or the whole cage of a cable or an optic.
+    /// The rate of a switch's port, a whole NIC, or the whole cage of a cable or an optic.
     speed: Option<Rate>,
-    /// A switch's packet memory.
+    /// An Ethernet switch's packet memory.
     buffer: Option<Bytes>,
-    /// Of a switch, or of a sending and a receiving NIC together.
+    /// The latency of a switch, or of a sending and a receiving NIC together.
     latency: Option<Duration>,
     /// The longest link that a cable, optic or fibre serves.
     reach: Option<Length>,

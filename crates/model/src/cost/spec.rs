@@ -39,9 +39,9 @@ pub struct CostSpec {
     pub ethernet_skill: Skill,
     /// One course for one engineer.
     pub course_usd: f64,
-    /// How often a link fails. By default 0.057% a month (Alibaba HPN, SIGCOMM 2024, 2.3).
+    /// How often one link fails. The default is 0.057% a month (Alibaba HPN, SIGCOMM 2024, 2.3).
     pub link_failures_per_year: f64,
-    /// How often a switch fails. By default 0.051% a month, from the same source.
+    /// How often one switch fails. The default is 0.051% a month, from the same source.
     pub switch_failures_per_year: f64,
     /// The work lost and the time to restart when a failure stops the job.
     pub restart_hours: f64,

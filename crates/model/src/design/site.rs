@@ -25,9 +25,9 @@ pub struct SiteSpec {
     pub tray_height: Length,
     /// What each cable needs on top of its route.
     pub slack: Length,
-    /// The length of every cable to a host on the compute fabric, in place of the floor plan's.
+    /// The length of every cable to a host on the compute fabric. By default the floor plan's.
     pub host_cable: Option<Length>,
-    /// The same for every cable between two of its switches.
+    /// The length of every cable between two of its switches. By default the floor plan's.
     pub switch_cable: Option<Length>,
 }
 
@@ -79,7 +79,8 @@ impl SiteSpec {
 pub enum Storage {
     /// Over a network of its own, with further NICs.
     Separate,
-    /// Over the compute fabric, which gets further leaves for the storage servers.
+    /// Over a fat-tree or rail-optimized compute fabric, which gets further leaves for the storage
+    /// servers.
     Converged,
     /// It is left out of the design.
     None,
@@ -101,9 +102,11 @@ impl Storage {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct NetworksSpec {
-    /// How nodes reach their storage, unless a fabric's own `storage` says otherwise.
+    /// How nodes reach their storage, unless a fabric's own `storage` says otherwise. By default
+    /// `"separate"`.
     pub storage: Storage,
-    /// What the storage servers deliver to each node when all read at once.
+    /// What the storage servers deliver to each node when all read at once. It sets the number of
+    /// storage ports.
     pub storage_rate_per_node: Rate,
     /// The speed of every link of a separate storage network.
     pub storage_speed: Rate,
@@ -115,7 +118,8 @@ pub struct NetworksSpec {
     pub storage_switch: Option<String>,
     /// Whether to include an out-of-band management network.
     pub management: bool,
-    /// Managers of an InfiniBand compute fabric: one and its standby. 0 runs OpenSM on a node.
+    /// UFM appliances of an InfiniBand compute fabric: one and its standby. 0 runs OpenSM on a
+    /// node, with no licences.
     pub fabric_managers: u32,
 }
 

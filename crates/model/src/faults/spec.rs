@@ -20,11 +20,12 @@ pub struct FaultSpec {
     /// When it begins. A fault at time zero was there before the routes were made.
     #[serde(default)]
     pub at: Duration,
-    /// When it ends, if ever.
+    /// When it ends, if ever. A failover has no end.
     pub until: Option<Duration>,
-    /// The link: a NIC's name, a port such as `leaf3:17`, or a list of two switches.
+    /// The link: a NIC (`"node0/nic1"`), a switch's port (`"leaf3:17"`), or a list of two switches,
+    /// which names the first of their cables.
     pub link: Option<LinkName>,
-    /// The switch that goes down.
+    /// The switch that goes down, or a pattern for several.
     pub switch: Option<String>,
     /// The NIC that floods, or a host for all its NICs.
     pub nic: Option<String>,
@@ -34,7 +35,7 @@ pub struct FaultSpec {
     pub bit_error_rate: Option<f64>,
     /// The time from one flap to the next.
     pub period: Option<Duration>,
-    /// How long each flap lasts; by default half of `period`.
+    /// How long each flap lasts. By default half of `period`.
     pub down_for: Option<Duration>,
 }
 
@@ -43,17 +44,18 @@ pub struct FaultSpec {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum FaultKind {
-    /// A link carries nothing.
+    /// `link` carries nothing. What waited for it, and what was on the cable, is lost.
     LinkDown,
-    /// A link goes down and comes back, again and again.
+    /// `link` goes down every `period`, and comes back.
     LinkFlap,
-    /// A link runs at a lower rate.
+    /// `link` runs at `rate`. The routes do not change.
     LinkSlow,
-    /// A link damages packets.
+    /// `link` damages packets at `bit_error_rate`, and the receiver drops them.
     BitErrors,
-    /// Every link of a switch goes down.
+    /// Every link of `switch` goes down.
     SwitchDown,
-    /// A NIC pauses its switch without end, or returns no credits.
+    /// `nic` takes no packets: it pauses its switch without end, or on InfiniBand returns no
+    /// credits.
     PauseFlood,
     /// No subnet manager runs.
     ManagerDown,

@@ -14,18 +14,18 @@ const SECTION: &str = "inference";
 /// The widest tensor parallelism that is chosen unasked: two nodes, as for Llama 3 405B on H100s.
 const MOST_TP: u32 = 16;
 
-/// A model that the whole cluster serves, in as many copies as fit.
+/// The work of `infer`: a model that the whole cluster serves, in as many copies as fit.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct InferenceSpec {
-    /// As `job.model`, which is also the default.
+    /// As `job.model`. By default the job's, or `"llama-3-70b"`.
     pub model: Option<ModelSpec>,
-    /// GPUs that split each layer's matrices; by default the fewest that hold the model.
+    /// GPUs that split each layer's matrices. By default the fewest that hold the model, up to 16.
     pub tp: Option<u32>,
-    /// GPUs that split a layer's experts; by default as many as divide them, up to 64.
+    /// GPUs that split a layer's experts. By default as many as divide them, up to 64.
     pub ep: Option<u32>,
-    /// The number format of the weights. The cache always has 16 bits.
+    /// The number format of the weights. The cache always has 16 bits. By default `"bf16"`.
     pub precision: Precision,
     /// Sequences that each tensor-parallel group decodes at once.
     pub batch: u32,
@@ -33,11 +33,12 @@ pub struct InferenceSpec {
     pub prompt: u32,
     /// Tokens in an answer.
     pub output: u32,
-    /// Nodes that read prompts and send their caches to the rest. With none, no cache moves.
+    /// So many of the last nodes read prompts, and send their caches to the rest. With none, no
+    /// cache moves.
     pub prefill_nodes: u32,
-    /// `packed`, `scattered` (by the seed), or a list of hosts. The last nodes read the prompts.
+    /// As `job.placement`. By default `"packed"`.
     pub placement: PlacementSpec,
-    /// The tokens of an expert group's busiest GPU over the group's mean; 1 is even.
+    /// The tokens of an expert group's busiest GPU over the group's mean. By default `1`.
     pub expert_imbalance: Option<f64>,
 }
 

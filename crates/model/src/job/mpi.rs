@@ -8,12 +8,13 @@ use crate::cluster::Machines;
 use crate::units::{Bytes, Duration};
 use crate::{Diagnostic, Result};
 
-/// One iteration: compute, an exchange of halos with each neighbour, and an all-reduce.
+/// The work of `mpi`. One iteration is compute, an exchange of halos with each neighbour, and an
+/// all-reduce.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct Mpi {
-    /// Ranks along each of one to four dimensions, innermost first; by default nearly a cube.
+    /// Ranks along each of one to four dimensions, innermost first. By default nearly a cube.
     pub grid: Option<Vec<u32>>,
     /// Whether the grid wraps round.
     pub periodic: bool,
@@ -21,11 +22,11 @@ pub struct Mpi {
     pub halo: Bytes,
     /// The size of the all-reduce, or 0 for none.
     pub all_reduce: Bytes,
-    /// How the all-reduce is done.
+    /// How the all-reduce is done. By default `"recursive-doubling"`.
     pub algorithm: MpiAlgorithm,
     /// The time that an iteration computes.
     pub compute_time: Duration,
-    /// `packed`, `scattered` (by the seed), or a list of hosts.
+    /// As `job.placement`. By default `"packed"`.
     pub placement: PlacementSpec,
 }
 

@@ -8,63 +8,74 @@ use serde::{Deserialize, Deserializer, de};
 
 use crate::units::Duration;
 
-/// A training job.
+/// A training job. Every key is optional; what is chosen follows from the model and the cluster.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct JobSpec {
-    /// A catalogue name, a path to a Hugging Face `config.json`, or a table.
+    /// A name from `fabricwright catalog models`, the path of a Hugging Face `config.json`, or a
+    /// table. By default chosen.
     pub model: Option<ModelSpec>,
-    /// GPUs that split each layer's matrices (tensor parallelism).
+    /// GPUs that split each layer's matrices (tensor parallelism). Data parallelism fills what
+    /// `tp`, `cp` and `pp` leave. By default chosen.
     pub tp: Option<u32>,
-    /// Pipeline stages.
+    /// Pipeline stages. By default chosen.
     pub pp: Option<u32>,
-    /// GPUs that split each sequence (context parallelism).
+    /// GPUs that split each sequence (context parallelism). By default chosen.
     pub cp: Option<u32>,
-    /// GPUs that split a layer's experts, taken from the data-parallel ones.
+    /// GPUs that split a layer's experts, taken from the data-parallel ones, and if those are too
+    /// few from `tp` and `cp` too. By default chosen.
     pub ep: Option<u32>,
-    /// Slices of the model on each pipeline stage. Above 1 the schedule is interleaved.
+    /// Slices of the model on each pipeline stage. Above 1 the schedule is interleaved. By default
+    /// chosen.
     pub virtual_stages: Option<u32>,
-    /// Whether tensor parallelism also splits the sequence between the matrices.
+    /// Whether tensor parallelism also splits the sequence between the matrices. By default on,
+    /// except for `megatron-2022` with full recomputation.
     pub sequence_parallel: Option<bool>,
-    /// The order of ranks, innermost first, such as `tp-cp-ep-dp-pp`.
+    /// The order of ranks, innermost first. `cp` and `ep` may be left out. By default
+    /// `"tp-cp-ep-dp-pp"`.
     pub order: Option<Order>,
-    /// `packed`, `scattered` (by the seed), or a list of hosts.
+    /// `"packed"`; `"scattered"`, which shuffles whole NVLink domains by the seed; or a list of
+    /// hosts' names or numbers in rank order, with Slurm's ranges: `"node[0-3,8]"`. By default
+    /// `"packed"`.
     pub placement: Option<PlacementSpec>,
-    /// What data-parallel ranks split between them: `none`, `zero1` or `fsdp`.
+    /// What data-parallel ranks split between them. By default `"zero1"`.
     pub sharding: Option<Sharding>,
-    /// What the backward pass computes again: `none`, `light`, `selective` or `full`.
+    /// What the backward pass computes again. By default chosen.
     pub recompute: Option<Recompute>,
-    /// The number format of the matrix products: `fp16`, `bf16` or `fp8`.
+    /// The number format of the matrix products. By default `"bf16"`.
     pub precision: Option<Precision>,
-    /// Tokens in a sequence.
+    /// Tokens in a sequence. By default the model's, or `8192`.
     pub sequence: Option<u32>,
-    /// Sequences in a step.
+    /// Sequences in a step. By default chosen.
     pub global_batch: Option<u32>,
-    /// Sequences that a GPU works on at once.
+    /// Sequences that a GPU works on at once. By default chosen.
     pub micro_batch: Option<u32>,
-    /// Tokens in one training run, such as "15T".
+    /// Tokens in one training run. By default the model's, or `"15T"`.
     pub tokens: Option<Tokens>,
-    /// Layers in each slice of the model, in the model's order: `pp` × `virtual_stages` numbers.
+    /// Layers in each slice of the model, in the model's order: `pp` × `virtual_stages` numbers. By
+    /// default even.
     pub stage_layers: Option<Vec<u32>>,
-    /// The training software: `megatron-core`, `megatron-2022` or `pytorch`.
+    /// The training software. By default chosen.
     pub software: Option<Software>,
-    /// The kinds of parallelism whose traffic runs beside compute, such as `["dp", "pp"]`.
+    /// The kinds of parallelism whose traffic runs beside compute, such as `["dp", "pp"]`. By
+    /// default the software's.
     pub overlap: Option<Vec<Axis>>,
-    /// The tokens of an expert group's busiest GPU over the group's mean; 1 is even.
+    /// The tokens of an expert group's busiest GPU over the group's mean. By default `1`.
     pub expert_imbalance: Option<f64>,
-    /// The busiest GPU's measured compute time per step, without traffic or waiting. It replaces
-    /// the GPU model.
+    /// The busiest GPU's measured compute time per step, without traffic or waiting. By default
+    /// modelled.
     pub compute_time: Option<Duration>,
-    /// Hosts that compute more slowly than the rest.
+    /// Hosts that compute more slowly than the rest. One that no job uses gets a note.
     #[serde(default)]
     pub stragglers: Vec<Straggler>,
-    /// The nodes that the job takes; by default all that the other jobs leave.
+    /// The nodes that the job takes. By default all that the other jobs leave.
     pub nodes: Option<u32>,
-    /// Further jobs on the same fabric, each with the keys of `[job]`.
+    /// Further jobs on the same fabric, each with the keys of `[job]`. Each needs `nodes` or a list
+    /// of hosts.
     #[serde(default)]
     pub others: Vec<JobSpec>,
-    /// Periodic checkpoints over the fabric.
+    /// Periodic checkpoints of the first job, over the fabric.
     pub checkpoint: Option<Checkpoint>,
 }
 
@@ -73,14 +84,14 @@ pub struct JobSpec {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Checkpoint {
-    /// The training time between two.
+    /// The training time between two checkpoints.
     pub every: Duration,
     /// So many of the cluster's last nodes are the storage servers, and run no job.
     pub storage_nodes: u32,
     /// Whether training goes on during the write.
     #[serde(default)]
     pub background: bool,
-    /// The traffic class that it is written in; by default that of the collectives.
+    /// The traffic class that it is written in. By default that of the collectives.
     pub class: Option<String>,
 }
 
@@ -115,13 +126,14 @@ pub struct ModelTable {
     pub layers: u32,
     /// Width of the residual stream.
     pub hidden: u32,
-    /// Width of a dense feed-forward block; by default 4 × `hidden`.
+    /// Width of a dense feed-forward block. By default 4 × `hidden`.
     pub ffn: Option<u32>,
-    /// Whether a feed-forward block has three matrices (SwiGLU) and not two.
+    /// Whether a feed-forward block has three matrices (SwiGLU) and not two. By default `true`,
+    /// unless `ffn` is 4 × `hidden`.
     pub gated: Option<bool>,
-    /// Attention heads.
+    /// Attention heads. By default `hidden` / 128.
     pub heads: Option<u32>,
-    /// Key and value heads; by default as many as `heads`.
+    /// Key and value heads. By default as `heads`.
     pub kv_heads: Option<u32>,
     /// Tokens in the vocabulary.
     pub vocab: u32,
@@ -129,15 +141,15 @@ pub struct ModelTable {
     pub experts: Option<u32>,
     /// Experts that each token visits.
     pub top_k: Option<u32>,
-    /// Width of an expert; by default `ffn`.
+    /// Width of an expert. By default as `ffn`.
     pub expert_ffn: Option<u32>,
-    /// Width of the shared experts together, which every token visits.
+    /// Width of the shared experts together, which every token visits. By default `0`.
     pub shared_ffn: Option<u32>,
-    /// Layers at the start of a mixture of experts that have a dense block.
+    /// Layers at the start of a mixture of experts that have a dense block. By default `0`.
     pub dense_layers: Option<u32>,
     /// The most nodes that the router sends one token to.
     pub node_limit: Option<u32>,
-    /// Width of a head; by default `hidden` / `heads`.
+    /// Width of a head. By default `hidden` / `heads`.
     pub head_dim: Option<u32>,
     /// Latent attention: the width to which keys and values are compressed.
     pub kv_rank: Option<u32>,
@@ -145,7 +157,7 @@ pub struct ModelTable {
     pub q_rank: Option<u32>,
     /// Latent attention: what position adds to the width of a query or key head.
     pub rope_dim: Option<u32>,
-    /// Whether the output layer shares the embedding's weights.
+    /// Whether the output layer shares the embedding's weights. By default `false`.
     pub tied_embeddings: Option<bool>,
 }
 

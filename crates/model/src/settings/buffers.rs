@@ -10,7 +10,7 @@ use crate::units::{Bytes, Duration, Rate};
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Buffer {
-    /// All of it. What headroom and reserves leave is the shared pool.
+    /// All of it. What headroom and reserves leave is the shared pool. By default the switch's.
     pub size: Bytes,
     /// Set aside for each port and lossless priority.
     pub reserve: Bytes,
@@ -59,7 +59,8 @@ pub struct Pfc {
     #[serde(with = "or_auto")]
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub headroom: Option<Bytes>,
-    /// Makes `auto` headroom what the port carries in so many cable delays. 0 leaves it derived.
+    /// Makes `auto` headroom what the port carries in so many cable delays, as the ns-3 RDMA model
+    /// does. 0 leaves it derived.
     pub headroom_in_delays: u8,
     /// A pause's length in units of 512 bit times, renewed halfway. 0 lasts until a resume.
     pub quanta: u16,
@@ -93,7 +94,7 @@ impl Default for Pfc {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Ecn {
-    /// Whether switches mark at all.
+    /// Whether switches mark at all. Choosing `ib-cc` turns it on.
     pub enabled: bool,
     /// The queue at which marking begins, or `auto` to derive it from the fabric.
     #[serde(with = "or_auto")]
@@ -180,7 +181,7 @@ pub struct Trimming {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Credits {
-    /// The receive buffer of each port and virtual lane.
+    /// The receive buffer of each port and virtual lane: at least `batch` and one packet.
     pub buffer: Bytes,
     /// Credits go back once this much has been freed.
     pub batch: Bytes,

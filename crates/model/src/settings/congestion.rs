@@ -12,7 +12,7 @@ use crate::units::{Bytes, Duration, Rate};
 pub enum CongestionControl {
     /// Only the link's own flow control.
     None,
-    /// ECN marks, CNPs and a rate per queue pair.
+    /// On Ethernet: ECN marks, CNPs and a rate per queue pair.
     Dcqcn,
     /// InfiniBand's FECN, BECN and table of injection delays.
     IbCc,
@@ -59,7 +59,7 @@ pub struct Dcqcn {
     pub rpg_min_rate: Rate,
     /// The least time between CNPs for one queue pair.
     pub min_time_between_cnps: Duration,
-    /// The DSCP of CNPs.
+    /// The DSCP of CNPs and of trimmed headers.
     pub cnp_dscp: u8,
     /// The priority of CNPs where devices trust PCP.
     pub cnp_802p_prio: u8,

@@ -10,7 +10,7 @@ use crate::units::{Bytes, Rate};
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct HostPath {
-    /// The payload rate of the NIC's PCIe link, or `none` for no limit.
+    /// The payload rate of the NIC's PCIe link, or `none` for no limit. By default the cluster's.
     #[serde(with = "or_none")]
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub pcie_rate: Option<Rate>,

@@ -14,7 +14,8 @@ pub struct SubnetManager {
     pub engine: RoutingEngine,
     /// What it tries if `engine` refuses the fabric. The last resort is always `min-hop`.
     pub fallback: RoutingEngine,
-    /// The top of the tree: names, patterns or `top-tier`. With none, the engine looks for it.
+    /// The top of the tree: names or patterns of switches, or `top-tier`. With `[]` the engine
+    /// looks for it.
     pub roots: Vec<String>,
     /// From a link's change until the trap has started a sweep.
     pub trap_delay: Duration,

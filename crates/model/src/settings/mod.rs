@@ -32,17 +32,21 @@ use crate::units::{Bytes, Duration, Rate};
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
-    /// Credits on InfiniBand; a shared buffer and PFC on Ethernet.
+    /// Credits on InfiniBand; a shared buffer and PFC on Ethernet. Only another preset can change
+    /// it. By default the preset's.
     pub link_layer: LinkLayer,
-    /// Payload of a full packet.
+    /// Payload of a full packet, from 256 B to 9,000 B, or to 4,096 B on InfiniBand.
     pub mtu: Bytes,
-    /// Largest IP packet that an Ethernet port takes. A NIC lowers its payload; a switch drops.
+    /// Largest IP packet that an Ethernet port takes. A NIC halves its payload to fit; a switch
+    /// drops.
     pub ethernet_mtu: Bytes,
-    /// Sizes on the wire.
+    /// Sizes on the wire, with preamble, gap and checksums.
     pub wire: Wire,
-    /// From a packet's arrival at a switch to the earliest start of its departure.
+    /// From a packet's arrival at a switch to the earliest start of its departure. By default the
+    /// switch's.
     pub switch_latency: Duration,
-    /// From a packet's arrival at a NIC to its effect there, the sending NIC's share included.
+    /// From a packet's arrival at a NIC to its effect there, the sending NIC's share included. By
+    /// default the NIC's.
     pub nic_latency: Duration,
     /// Whether a switch whose links share one rate forwards once it has the header.
     pub cut_through: bool,
@@ -56,13 +60,13 @@ pub struct Settings {
     pub convergence_time: Duration,
     /// Tenants, between which no traffic may pass.
     pub partitions: Vec<Partition>,
-    /// Queue pairs per connection (`NCCL_IB_QPS_PER_CONNECTION`).
+    /// Queue pairs per connection, up to 128 (`NCCL_IB_QPS_PER_CONNECTION`).
     pub queue_pairs: u8,
     /// Acknowledgement and loss recovery.
     pub transport: Transport,
     /// What slows a sender down.
     pub congestion_control: CongestionControl,
-    /// Parameters of `dcqcn`.
+    /// Parameters of `dcqcn`, under the names and with the defaults of ConnectX NICs.
     pub dcqcn: Dcqcn,
     /// Parameters of `ib-cc`.
     pub ib_cc: IbCc,
@@ -80,9 +84,10 @@ pub struct Settings {
     pub credits: Credits,
     /// Which queue a class uses, and how queues share a port.
     pub qos: Qos,
-    /// Kinds of traffic. Collectives use the first.
+    /// Kinds of traffic. Collectives use the first. By default one class.
     pub classes: Vec<Class>,
-    /// The way from GPU memory to the NIC.
+    /// The way from GPU memory to the NIC. Its slowest part limits a transfer. The default rates
+    /// are estimates: use your own.
     pub host: HostPath,
     /// Reduction in the switches.
     pub sharp: Sharp,
@@ -166,7 +171,8 @@ pub enum Recovery {
     GoBackN,
     /// The receiver keeps what follows a gap, and asks for the gap alone.
     SelectiveRepeat,
-    /// The receiver takes a gap for reordering; trimming or the timeout finds a loss.
+    /// The receiver takes a gap for reordering, as per-packet routing needs; trimming or the
+    /// timeout finds a loss.
     OutOfOrder,
 }
 
@@ -179,7 +185,8 @@ pub struct Transport {
     pub recovery: Recovery,
     /// Packets per acknowledgement. A message's last packet always asks for one.
     pub ack_every: u16,
-    /// The wait for an acknowledgement before sending again, or `none`.
+    /// The wait for an acknowledgement before sending again, or `none`. By default NCCL's, about
+    /// 4.3 s.
     #[serde(with = "or_none")]
     #[cfg_attr(feature = "schema", schemars(with = "String"))]
     pub timeout: Option<Duration>,
@@ -197,7 +204,8 @@ pub struct Transport {
     pub window_follows_rate: bool,
     /// Whether a paused NIC still sends acknowledgements.
     pub acks_ignore_pause: bool,
-    /// Source ports that a queue pair rotates over, packet by packet. Above 1 this sprays.
+    /// Source ports that a queue pair rotates over, packet by packet. Above 1 this sprays under
+    /// ECMP.
     pub entropy_values: u16,
 }
 

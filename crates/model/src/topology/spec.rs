@@ -5,14 +5,15 @@ use serde::{Deserialize, Serialize};
 use crate::units::Rate;
 use crate::{Diagnostic, Result};
 
-/// The shape of the compute fabric.
+/// The shape of every compute fabric.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, default)]
 pub struct TopologySpec {
     /// The family of graphs.
     pub kind: Kind,
-    /// A leaf's bandwidth to its hosts over its bandwidth to the spines.
+    /// A leaf's bandwidth to its hosts over that to the spines; in a dragonfly, over that to other
+    /// groups.
     pub oversubscription: f64,
     /// A spine's bandwidth to its leaves over its bandwidth to the core, with three tiers.
     pub core_oversubscription: f64,
@@ -20,11 +21,11 @@ pub struct TopologySpec {
     pub tiers: Option<u32>,
     /// Nodes under one leaf, or under one leaf per rail. By default as many as fit.
     pub nodes_per_leaf: Option<u32>,
-    /// Nodes under one set of spines. By default as many as fit.
+    /// Nodes under one set of spines, with three tiers. By default as many as fit.
     pub nodes_per_pod: Option<u32>,
     /// Rails: NIC `n` of the cluster is on rail `n` modulo this. By default a node's NICs.
     pub rails: Option<u32>,
-    /// Separate networks, for `multi-plane` and `dual-tor`.
+    /// Separate networks, for `multi-plane` and `dual-tor`. By default the kind's.
     pub planes: Option<u32>,
     /// Whether `multi-plane` splits each NIC into one port per plane, or gives it to one plane.
     pub split_nics: bool,
@@ -32,13 +33,15 @@ pub struct TopologySpec {
     pub uplink_speed: Option<Rate>,
     /// The most switches in one group of a `dragonfly`. By default twice a switch's global links.
     pub switches_per_group: Option<u32>,
-    /// Whether to add switches until each one above has equally many links from each one below.
+    /// Whether to add switches until each has equally many links from each one below, as NVIDIA's
+    /// designs do.
     pub even_spread: bool,
     /// The path of an `imported` fabric: what `ibnetdiscover` prints, or a table of links.
     pub file: Option<String>,
     /// The path of its forwarding tables: a file, or a folder of them.
     pub tables: Option<String>,
-    /// A pattern for the names of those of its hosts that may be nodes.
+    /// A pattern, such as `"dgx*"`, for those of its hosts that may be nodes. By default every
+    /// named host.
     pub hosts: Option<String>,
 }
 
