@@ -1,6 +1,5 @@
 //! `export`: the configuration of every device, from the settings that were simulated.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use fabricwright_model::cluster::FabricSpec;
@@ -111,13 +110,7 @@ fn run(cluster: &Cluster, request: &ExportRequest, options: &Options) -> model::
         return Err(Diagnostic::new(format!("{} is there already", path.display()))
             .help("pass --force to replace it, or choose another --out; nothing was written"));
     }
-    for (done, (path, text)) in pending.iter().enumerate() {
-        let folder = path.parent().unwrap_or(path);
-        fs::create_dir_all(folder)
-            .map_err(|why| Diagnostic::new(format!("cannot make {}: {why}", folder.display())))?;
-        files::write(path, text)?;
-        options.progress().report("writing", done as f64 / pending.len() as f64);
-    }
+    files::write_all(&pending)?;
     Ok(answer)
 }
 

@@ -1,7 +1,9 @@
 //! `init`: a commented cluster file to start from.
 
+use fabricwright_model::catalog::nodes::NODES;
 use fabricwright_model::cluster::{FabricSpec, Machines};
 use fabricwright_model::cost::CostSpec;
+use fabricwright_model::diagnostic::respelt;
 use fabricwright_model::job::Job;
 use fabricwright_model::settings::LinkLayer;
 use fabricwright_model::{self as model, Diagnostic};
@@ -43,6 +45,7 @@ pub fn init(request: &InitRequest) -> Result<Starter> {
 }
 
 fn starter(InitRequest { gpus, node }: &InitRequest) -> model::Result<Starter> {
+    let node = respelt(node, NODES.names());
     let one = Machines::of(node, 1)?;
     Diagnostic::check_range("gpus", *gpus, 1..=model::cluster::MOST_GPUS)?;
     let nodes = gpus.div_ceil(one.gpus_per_node);

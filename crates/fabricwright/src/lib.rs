@@ -65,6 +65,9 @@ pub use doctor::{
 pub use error::{Error, Result};
 pub use export::{Export, ExportRequest, ExportedTarget, FabricExport, export};
 pub use fabrics::{Skipped, notes};
+#[cfg(feature = "cli")]
+pub use files::defer_signals_while_writing;
+pub use files::write_files;
 pub use infer::{FabricServing, InferRequest, Served, infer};
 pub use init::{InitRequest, Starter, init};
 pub use mpi::{FabricIteration, Iterations, MpiRequest, mpi};

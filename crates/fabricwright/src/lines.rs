@@ -4,10 +4,8 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use fabricwright_model::text::Text;
-use fabricwright_model::units::{Bytes, Duration};
-use fabricwright_model::{Diagnostic, Result};
-
-use crate::traffic::values::{self, whole_number};
+use fabricwright_model::units::is_unit;
+use fabricwright_model::{Diagnostic, Result, numbers};
 
 /// One line of a file.
 #[derive(Clone, Copy, Debug)]
@@ -18,9 +16,13 @@ pub(crate) struct Line<'a> {
 }
 
 /// The lines that hold more than white space and a `#` comment.
-pub(crate) fn lines(file: &Text) -> impl Iterator<Item = Line<'_>> {
+pub(crate) fn lines(file: &Text) -> impl Iterator<Item = Line<'_>> + Clone {
     let line = |(index, text)| Line { file: &file.name, number: index + 1, text };
-    file.text.lines().enumerate().map(line).filter(|line| line.words().next().is_some())
+    file.text
+        .lines()
+        .enumerate()
+        .map(line)
+        .filter(|line| !matches!(line.text.trim_start().chars().next(), None | Some('#')))
 }
 
 /// A complaint about a file as a whole.
@@ -29,15 +31,34 @@ pub(crate) fn file_error(file: &Text, message: impl Display) -> Diagnostic {
 }
 
 impl<'a> Line<'a> {
-    /// What stands before any comment, split at white space.
+    /// What stands before any comment, split at white space. A number and its unit are one word.
     pub(crate) fn words(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.text.split('#').next().unwrap_or_default().split_whitespace()
+        let word_end = |text: &str| text.find(char::is_whitespace).unwrap_or(text.len());
+        let mut rest = self.text.split('#').next().unwrap_or_default().trim();
+        std::iter::from_fn(move || {
+            let (word, after) = rest.split_at(word_end(rest));
+            let after = after.trim_start();
+            let next = &after[..word_end(after)];
+            let joined = word.ends_with(|c: char| c.is_ascii_digit())
+                && next.starts_with(char::is_alphabetic)
+                && is_unit(next);
+            let end = if joined { rest.len() - after.len() + next.len() } else { word.len() };
+            let word = &rest[..end];
+            rest = rest[end..].trim_start();
+            Some(word).filter(|word| !word.is_empty())
+        })
+    }
+
+    /// The part of this line from its word `first` to its word `last`.
+    pub(crate) fn between(&self, first: &str, last: &str) -> &'a str {
+        let place = |word: &str| word.as_ptr().addr() - self.text.as_ptr().addr();
+        &self.text[place(first)..place(last) + last.len()]
     }
 
     /// Exactly `N` words, which `form` describes.
     pub(crate) fn exactly<const N: usize>(&self, form: &str) -> Result<[&'a str; N]> {
-        self.words().collect::<Vec<_>>().try_into().map_err(|words: Vec<_>| {
-            self.error(format!("this line has {} words, not {N}", words.len()))
+        self.words().take(N + 1).collect::<Vec<_>>().try_into().map_err(|_| {
+            self.error(format!("this line has {} words, not {N}", self.words().count()))
                 .help(format!("write `{form}`"))
         })
     }
@@ -73,7 +94,7 @@ impl<'a> Line<'a> {
 
     /// A whole number within `range`.
     pub(crate) fn whole(&self, what: &str, word: &str, range: RangeInclusive<u64>) -> Result<u64> {
-        whole_number(word).filter(|number| range.contains(number)).ok_or_else(|| {
+        numbers::whole(word).filter(|number| range.contains(number)).ok_or_else(|| {
             self.error(format!("{what} cannot be `{word}`")).help(format!(
                 "write a whole number from {} to {}",
                 range.start(),
@@ -84,26 +105,12 @@ impl<'a> Line<'a> {
 
     /// Any number within `range`.
     pub(crate) fn real(&self, what: &str, word: &str, range: RangeInclusive<f64>) -> Result<f64> {
-        word.parse().ok().filter(|number| range.contains(number)).ok_or_else(|| {
+        numbers::real(word).filter(|number| range.contains(number)).ok_or_else(|| {
             self.error(format!("{what} cannot be `{word}`")).help(format!(
                 "write a number from {} to {}",
                 range.start(),
                 range.end()
             ))
         })
-    }
-
-    /// A flow's size: bytes, or a number with a unit.
-    pub(crate) fn size(&self, word: &str) -> Result<Bytes> {
-        values::size(word, Bytes(1)).map_err(|error| self.blame(error))
-    }
-
-    /// A time: a number with a unit, or a bare number of `unit`s.
-    pub(crate) fn time(&self, what: &str, word: &str, unit: Duration) -> Result<Duration> {
-        values::time(what, word, Some(unit)).map_err(|error| self.blame(error))
-    }
-
-    pub(crate) fn admit_flow(&self, src: u32, dst: u32, flows_so_far: usize) -> Result<()> {
-        values::admit_flow(src, dst, flows_so_far).map_err(|error| self.blame(error))
     }
 }

@@ -4,8 +4,11 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use fabricwright_sim::effort::Effort;
 use fabricwright_sim::hybrid;
 use fabricwright_sim::progress::Progress;
+
+use crate::tally::Forecast;
 
 /// Which engine times the network.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -39,7 +42,8 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let listener = Listener { progress: Arc::new(|_, _| ()), warning: Arc::new(|_| ()) };
+        let listener =
+            Listener { progress: Arc::new(|_, _| ()), warning: Arc::new(|_| ()), forecast: None };
         Self { fabrics: Vec::new(), seed: 1, threads: None, engine: Engine::Auto, listener }
     }
 }
@@ -56,6 +60,13 @@ impl Options {
     pub fn on_warning(mut self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.listener.warning = Arc::new(listener);
         self
+    }
+
+    /// These options for each of so many like `runs`, whose effort is announced as one.
+    pub(crate) fn for_one_of(&self, runs: usize) -> Self {
+        let mut options = self.clone();
+        options.listener.forecast = Some(Arc::new(Forecast::new(runs)));
+        options
     }
 
     pub(crate) fn threads(&self) -> usize {
@@ -84,6 +95,7 @@ type Callback = dyn Fn(&str, f64) + Send + Sync;
 struct Listener {
     progress: Arc<Callback>,
     warning: Arc<dyn Fn(&str) + Send + Sync>,
+    forecast: Option<Arc<Forecast>>,
 }
 
 impl Progress for Listener {
@@ -93,6 +105,13 @@ impl Progress for Listener {
 
     fn warn(&self, text: &str) {
         (self.warning)(text);
+    }
+
+    fn foresee(&self, effort: Effort) {
+        let all = self.forecast.as_ref().map_or(Some(effort), |forecast| forecast.all_like(effort));
+        if let Some(warning) = all.and_then(Effort::warning) {
+            self.warn(&warning);
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use fabricwright_sim::effort::Effort;
 use fabricwright_sim::progress::Progress;
 
 const WHOLE: f64 = 1e6;
@@ -9,7 +10,7 @@ const WHOLE: f64 = 1e6;
 /// Counts the progress of a known number of runs.
 pub(crate) struct Tally<'a> {
     listener: &'a dyn Progress,
-    runs: usize,
+    forecast: Forecast,
     done: AtomicU64,
 }
 
@@ -20,9 +21,28 @@ pub(crate) struct Share<'a> {
     done: AtomicU64,
 }
 
+/// The effort of so many runs, from that of one.
+pub(crate) struct Forecast {
+    runs: usize,
+    most_events: AtomicU64,
+}
+
+impl Forecast {
+    pub(crate) fn new(runs: usize) -> Self {
+        Self { runs, most_events: AtomicU64::new(0) }
+    }
+
+    /// The effort of all if they are like `one`, unless that says little more than was known.
+    pub(crate) fn all_like(&self, one: Effort) -> Option<Effort> {
+        let known = self.most_events.fetch_max(one.events as u64, Ordering::Relaxed);
+        let all = Effort { events: one.events * self.runs as f64, ..one };
+        (one.events > 2.0 * known as f64).then_some(all)
+    }
+}
+
 impl<'a> Tally<'a> {
     pub(crate) fn new(listener: &'a dyn Progress, runs: usize) -> Self {
-        Self { listener, runs, done: AtomicU64::new(0) }
+        Self { listener, forecast: Forecast::new(runs), done: AtomicU64::new(0) }
     }
 
     pub(crate) fn run(&'a self, task: &'a str) -> Share<'a> {
@@ -35,11 +55,17 @@ impl Progress for Share<'_> {
         let now = (fraction.clamp(0.0, 1.0) * WHOLE) as u64;
         let gain = now.saturating_sub(self.done.fetch_max(now, Ordering::Relaxed));
         let all = self.tally.done.fetch_add(gain, Ordering::Relaxed) + gain;
-        self.tally.listener.report(self.task, all as f64 / WHOLE / self.tally.runs as f64);
+        self.tally.listener.report(self.task, all as f64 / WHOLE / self.tally.forecast.runs as f64);
     }
 
     fn warn(&self, text: &str) {
         self.tally.listener.warn(text);
+    }
+
+    fn foresee(&self, effort: Effort) {
+        if let Some(all) = self.tally.forecast.all_like(effort) {
+            self.tally.listener.foresee(all);
+        }
     }
 }
 

@@ -20,6 +20,8 @@ struct Details {
     /// Whether the fault lies in the key itself, rather than in its value.
     blames_name: bool,
     location: Option<Location>,
+    /// An unknown name, and the known one that differs from it only in case and punctuation.
+    respelling: Option<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,7 +50,9 @@ impl Diagnostic {
         let known: Vec<S> = known.into_iter().collect();
         let known: indexmap::IndexSet<&str> = known.iter().map(AsRef::as_ref).collect();
         let known = Vec::from_iter(known);
-        let error = Self::new(format!("unknown {kind} `{name}`"));
+        let mut error = Self::new(format!("unknown {kind} `{name}`"));
+        let meant = respelt(name, known.iter().copied());
+        error.0.respelling = (meant != name).then(|| (name.to_owned(), meant.to_owned()));
         match closest(name, known.iter().copied()) {
             Some(meant) => error.help(format!("did you mean `{meant}`?")),
             None if known.is_empty() => error,
@@ -99,6 +103,12 @@ impl Diagnostic {
 
     pub(crate) fn blames_name(&self) -> bool {
         self.0.blames_name
+    }
+
+    /// What `written` stands for, if this only complains of how it is spelt.
+    pub(crate) fn respelling_of(&self, written: &str) -> Option<&str> {
+        let (name, meant) = self.0.respelling.as_ref()?;
+        (name == written).then_some(meant)
     }
 
     /// Moves the blamed key into the table `parent`, or blames that table if no key is blamed.
@@ -192,9 +202,19 @@ impl fmt::Display for Diagnostic {
 
 impl std::error::Error for Diagnostic {}
 
+fn plain(name: &str) -> String {
+    name.to_lowercase().replace(['-', '_', ' '], "")
+}
+
+/// The one of the `known` names that is `name` but for case, hyphens and spaces, or else `name`.
+pub fn respelt<'a>(name: &'a str, known: impl IntoIterator<Item = &'a str>) -> &'a str {
+    let wanted = plain(name);
+    let mut alike = known.into_iter().filter(|known| plain(known) == wanted);
+    alike.next().filter(|first| alike.all(|other| other == *first)).unwrap_or(name)
+}
+
 /// The one of the `known` names that `name` most likely misspells, if any is near.
 pub fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let plain = |text: &str| text.to_lowercase().replace(['-', '_', ' '], "");
     let name = plain(name);
     let scored = known.into_iter().filter_map(|candidate| {
         let other = plain(candidate);

@@ -22,13 +22,6 @@ pub fn grouped(count: u64) -> String {
     }
 }
 
-/// Reads a count, with or without commas between its thousands.
-pub fn ungrouped(text: &str) -> Option<u64> {
-    let text = text.trim();
-    let count = text.replace(',', "").parse().ok()?;
-    (!text.contains(',') || grouped(count) == text).then_some(count)
-}
-
 /// A value as an error quotes it: a number of very many digits gets an exponent.
 pub(crate) fn quoted(value: impl ToString) -> String {
     let text = value.to_string();

@@ -18,6 +18,7 @@ pub mod graph;
 pub mod job;
 mod latency;
 pub mod nccl;
+pub mod numbers;
 pub mod partitions;
 pub mod random;
 pub mod routing;

@@ -2,11 +2,16 @@
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 
+use crate::numbers::{self, Style};
 use crate::{Diagnostic, Result};
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// How many rows of titles and comments may stand above the header.
 const MAX_TITLE_ROWS: usize = 100;
+/// Each cell of a row costs far more memory than its separator.
+const LONGEST_LINE: usize = 1 << 20;
+/// What a row that sums up others begins with.
+const TOTALS: [&str; 5] = ["total", "totals", "subtotal", "sub-total", "grand total"];
 
 /// A column that a reader looks for.
 #[derive(Clone, Copy, Debug)]
@@ -53,8 +58,22 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = StringRecord> {
     builder.from_reader(text.as_bytes()).into_records().map_while(|record| record.ok())
 }
 
-fn is_content(record: &StringRecord) -> bool {
-    record.iter().find(|cell| !cell.is_empty()).is_some_and(|first| !first.starts_with('#'))
+fn first_cell(record: &StringRecord) -> Option<&str> {
+    record.iter().find(|cell| !cell.is_empty())
+}
+
+/// `#N/A`, `#REF!` and their like are cells that a spreadsheet could not work out.
+fn is_comment(record: &StringRecord) -> bool {
+    let is_error = |rest: &str| {
+        !rest.contains(|c: char| c.is_lowercase() || c == ' ')
+            && (rest.ends_with(['!', '?']) || ["N/A", "NV", "N/D"].contains(&rest))
+    };
+    first_cell(record).and_then(|cell| cell.strip_prefix('#')).is_some_and(|rest| !is_error(rest))
+}
+
+fn is_total(record: &StringRecord) -> bool {
+    let first = first_cell(record).unwrap_or_default();
+    TOTALS.iter().any(|total| total.eq_ignore_ascii_case(first.trim_end_matches(':')))
 }
 
 /// `Start (µs)` as `start_us`.
@@ -67,14 +86,19 @@ fn canonical(heading: &str) -> String {
 impl<'a> Sheet<'a> {
     /// Finds the first row of `text` that names every required column.
     pub fn read(file: &'a str, text: &'a str, columns: &[Column]) -> Result<Self> {
+        if let Some(index) = text.lines().position(|line| line.len() > LONGEST_LINE) {
+            let message = format!("{file}:{}: this line is past the limit of 1MiB", index + 1);
+            return Err(Diagnostic::new(message).help("save the table as CSV"));
+        }
         let required = || columns.iter().filter(|column| column.required);
         let is_header = |record: &StringRecord| {
             let headings: Vec<_> = record.iter().map(canonical).collect();
             required().all(|column| headings.iter().any(|h| column.names.contains(&h.as_str())))
         };
         let found = SEPARATORS.into_iter().find_map(|separator| {
-            let mut rows = records(text, separator).take(MAX_TITLE_ROWS).filter(is_content);
-            Some((separator, rows.find(is_header)?))
+            // NumPy writes its header as a comment, and `#` often heads a column of row numbers.
+            let headers = records(text, separator).take(MAX_TITLE_ROWS).filter(is_header);
+            Some((separator, headers.min_by_key(is_comment)?))
         });
         let Some((separator, header)) = found else {
             let names: Vec<_> = required().map(|column| column.names[0]).collect();
@@ -126,12 +150,14 @@ impl<'a> Sheet<'a> {
         self.blame(&self.header, diagnostic)
     }
 
-    /// The rows below the header, without empty ones, `#` comments and repeats of the header.
+    /// The rows below the header, without empty ones, `#` comments, totals and repeats of the header.
     pub fn rows(&self) -> impl Iterator<Item = Result<Row<'_>>> {
         let start = |record: &StringRecord| record.position().map(csv::Position::byte);
         let wanted = move |cells: &StringRecord| {
             start(cells) > start(&self.header)
-                && is_content(cells)
+                && first_cell(cells).is_some()
+                && (!is_comment(cells) || self.is_numbered(cells))
+                && !is_total(cells)
                 && !cells.iter().eq(&self.header)
         };
         records(self.text, self.separator).filter(wanted).map(|cells| {
@@ -143,6 +169,12 @@ impl<'a> Sheet<'a> {
             }
             Ok(row)
         })
+    }
+
+    /// Whether `record` begins with a number such as `#7`, under the heading `#`.
+    fn is_numbered(&self, record: &StringRecord) -> bool {
+        let number = first_cell(record).and_then(|cell| cell.strip_prefix('#'));
+        first_cell(&self.header) == Some("#") && number.and_then(numbers::whole).is_some()
     }
 
     fn blame(&self, record: &StringRecord, diagnostic: Diagnostic) -> Diagnostic {
@@ -173,7 +205,9 @@ impl Row<'_> {
 
     /// As [`number`](Self::number), for a part of one of this row's cells.
     pub fn plain(&self, cell: &str) -> Result<String> {
-        plain_number(cell, self.sheet.separator).ok_or_else(|| {
+        // `1,234` and `1.234` mean what they do in English only where commas separate the cells.
+        let style = if self.sheet.separator == b',' { Style::English } else { Style::Unknown };
+        numbers::plain(cell, style).ok_or_else(|| {
             self.error(format!("`{cell}` can be read as more than one number"))
                 .help("write it without thousands separators, and not with three decimals")
         })
@@ -198,54 +232,21 @@ impl Row<'_> {
     }
 }
 
-/// `1,234` and `1.234` mean what they do in English only where commas separate the cells.
-fn plain_number(cell: &str, separator: u8) -> Option<String> {
-    let is_gap = |c: char| c.is_whitespace() || matches!(c, '\'' | '’' | '_');
-    let is_mark = |c: char| matches!(c, '.' | ',');
-    let end = cell.find(|c: char| !(c.is_ascii_digit() || is_gap(c) || is_mark(c)));
-    let (number, unit) = cell.split_at(end.unwrap_or(cell.len()));
-    let number = number.trim_matches(is_gap);
-    let (whole, fraction) = match number.rfind(is_mark) {
-        None => (number, None),
-        Some(at) => {
-            let (before, mark, after) = (&number[..at], &number[at..=at], &number[at + 1..]);
-            let could_group = after.len() == 3
-                && (1..=3).contains(&before.len())
-                && !before.starts_with('0')
-                && !unit.starts_with(['e', 'E']);
-            if could_group && separator != b',' {
-                return None;
-            }
-            let groups = before.contains(mark) || (could_group && mark == ",");
-            if groups { (number, None) } else { (before, Some(after)) }
-        }
-    };
-    let groups: Vec<_> = whole.split(|c: char| is_gap(c) || is_mark(c)).collect();
-    let fraction = fraction.map(|digits| format!(".{digits}")).unwrap_or_default();
-    let regular = groups[1..].iter().all(|group| group.len() == 3);
-    regular.then(|| format!("{}{fraction}{unit}", groups.concat()))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn local_numbers_become_plain() {
-        for (cell, separator, plain) in [
-            ("2,000,000", b';', Some("2000000")),
-            ("2.000.000", b';', Some("2000000")),
-            ("2\u{a0}000", b';', Some("2000")),
-            ("1.234,5 kB", b';', Some("1234.5kB")),
-            ("1,234.567", b';', Some("1234.567")),
-            ("0,125", b';', Some("0.125")),
-            ("2,5E+06", b';', Some("2.5E+06")),
-            ("4,096", b',', Some("4096")),
-            ("4.096", b',', Some("4.096")),
-            ("4.096", b';', None),
-            ("1 2", b',', None),
+    fn a_hash_sign_begins_a_comment_only_where_it_can_be_nothing_else() {
+        for (text, sources) in [
+            ("src,n\n#a,1\n# STOP!\nb,2\n#N/A,3\n#REF!,4\nTotal,9", &["b", "#N/A", "#REF!"][..]),
+            ("# src,n\na,1", &["a"]),
+            ("# src,n\nn,src\n1,a", &["a"]),
+            ("#,src\n1,a\n#2,b\n# no,c", &["a", "b"]),
         ] {
-            assert_eq!(plain_number(cell, separator).as_deref(), plain, "{cell}");
+            let sheet = Sheet::read("t.csv", text, &[Column::required(&["src"])]).unwrap();
+            let rows: Vec<_> = sheet.rows().map(Result::unwrap).collect();
+            assert_eq!(Vec::from_iter(rows.iter().flat_map(|row| row.get(0))), sources);
         }
     }
 

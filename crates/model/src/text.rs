@@ -1,5 +1,7 @@
 //! Turns a file's bytes, as editors and shells really save them, into clean text.
 
+use encoding_rs::{UTF_8, UTF_16LE, WINDOWS_1252};
+
 use crate::{Diagnostic, Result};
 
 /// A decoded file: no byte order mark, and `\n` ends every line.
@@ -12,47 +14,47 @@ pub struct Text {
 }
 
 impl Text {
-    /// Reads UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and otherwise Latin-1.
+    /// Reads UTF-8 or UTF-16, and otherwise Windows-1252, in which Excel saves CSV.
     pub fn decode(name: &str, bytes: &[u8]) -> Result<Self> {
-        let text = match bytes {
-            [0xFF, 0xFE, 0, 0, ..] | [1..=255, 0, 0, 0, ..] => utf32(bytes, u32::from_le_bytes),
-            [0, 0, 0xFE, 0xFF, ..] | [0, 0, 0, 1..=255, ..] => utf32(bytes, u32::from_be_bytes),
-            [0xFF, 0xFE, ..] | [1..=255, 0, ..] => utf16(bytes, u16::from_le_bytes),
-            [0xFE, 0xFF, ..] | [0, 1..=255, ..] => utf16(bytes, u16::from_be_bytes),
-            _ => Some(utf8_or_latin1(bytes)),
+        let without_mark = match bytes {
+            [1..=255, 0, ..] => UTF_16LE,
+            _ if str::from_utf8(bytes).is_ok() => UTF_8,
+            _ => WINDOWS_1252,
         };
-        match text.filter(|text| !text.contains('\0')) {
-            Some(text) => Ok(Self::new(name, &text)),
-            None => Err(Diagnostic::new(format!("{name} is not a text file"))
-                .help("unpack it if it is compressed, or save it as UTF-8 text")),
+        let (text, ..) = without_mark.decode(bytes);
+        if !text.contains('\0') {
+            return Ok(Self::new(name, &text));
         }
+        Err(Diagnostic::new(format!("{name} is not a text file")).help(match bytes {
+            [b'P', b'K', ..] => "save a workbook's sheet as CSV, or unpack a zip file",
+            _ => "unpack it if it is compressed, or save it as UTF-8 text",
+        }))
     }
 
-    /// Cleans text that is already decoded.
+    /// Cleans text that is already decoded of what pasting from a web page or a chat leaves in it.
     pub fn new(name: &str, text: &str) -> Self {
-        // Web pages and word processors put no-break spaces into what is pasted from them.
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        Self { name: name.to_owned(), text: text.replace('\r', "\n").replace('\u{a0}', " ") }
+        const REPLACED: [(&str, &str); 6] = [
+            ("\r\n", "\n"),
+            ("\r", "\n"),
+            ("\u{feff}", ""),
+            ("\u{200b}", ""),
+            ("\u{a0}", " "),
+            ("\u{202f}", " "),
+        ];
+        let mut text = text.to_owned();
+        for (odd, plain) in REPLACED {
+            if text.contains(odd) {
+                text = text.replace(odd, plain);
+            }
+        }
+        Self { name: name.to_owned(), text: unfenced(&text).map(str::to_owned).unwrap_or(text) }
     }
 }
 
-fn utf8_or_latin1(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        text.extend(chunk.invalid().iter().map(|&byte| char::from(byte)));
-    }
-    text
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
-    let (units, []) = bytes.as_chunks() else { return None };
-    char::decode_utf16(units.iter().map(|&pair| unit(pair))).map(Result::ok).collect()
-}
-
-fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> Option<String> {
-    let (units, []) = bytes.as_chunks() else { return None };
-    units.iter().map(|&quad| char::from_u32(unit(quad))).collect()
+/// What is inside a Markdown code block. Its lines keep their numbers.
+fn unfenced(text: &str) -> Option<&str> {
+    let inside = text.strip_prefix("```")?.trim_end().strip_suffix("```")?;
+    Some(&inside[inside.find('\n')?..])
 }
 
 #[cfg(test)]
@@ -61,19 +63,17 @@ mod tests {
 
     #[test]
     fn every_usual_encoding_reads_alike() {
-        let clean = "a = \"5µs\"\nb = 2\n";
-        for saved in [clean.to_owned(), format!("\u{feff}{}", clean.replace('\n', "\r\n"))] {
-            let encodings: [Vec<u8>; 4] = [
-                saved.bytes().collect(),
-                saved.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-                saved.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-                saved.chars().flat_map(|c| u32::from(c).to_le_bytes()).collect(),
-            ];
-            for bytes in encodings {
-                assert_eq!(Text::decode("f", &bytes).unwrap().text, clean);
-            }
+        let clean = "a = \"5µs €\"\nb = 2\n";
+        let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
+        for bytes in [
+            windows.bytes().collect(),
+            windows.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            windows.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            clean.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            b"a = \"5\xb5s\xa0\x80\"\rb = 2\r".to_vec(),
+        ] {
+            assert_eq!(Text::decode("f", &bytes).unwrap().text, clean);
         }
-        assert_eq!(Text::decode("f", b"a = \"5\xb5s\"\rb = 2\r").unwrap().text, clean);
     }
 
     #[test]

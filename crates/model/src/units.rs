@@ -7,6 +7,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::numbers::{self, Style};
+
 /// How one kind of quantity is written.
 struct Notation {
     kind: &'static str,
@@ -17,19 +19,59 @@ struct Notation {
     accepted: &'static [(&'static str, u64)],
 }
 
+/// Whether `word` is a unit of time, size or rate.
+pub fn is_unit(word: &str) -> bool {
+    let notations = [&Duration::NOTATION, &Bytes::NOTATION, &Rate::NOTATION];
+    notations.iter().flat_map(|of| of.units()).any(|(name, _)| name.eq_ignore_ascii_case(word))
+}
+
 impl Notation {
+    fn units(&self) -> impl Iterator<Item = &(&'static str, u64)> {
+        self.printed.iter().chain(self.accepted)
+    }
+
+    /// What `unit` is worth. Its case is free, but for the `b` of bits and the `B` of bytes.
+    fn scale(&self, unit: &str) -> Result<u64, String> {
+        let Self { kind, example, .. } = self;
+        let alike = || self.units().filter(|(name, _)| name.eq_ignore_ascii_case(unit));
+        let is_rate = self.printed[0].0.ends_with("/s");
+        // A size all in one case is bytes, and so is a rate with the `/s` of `GB/s`.
+        let one_case = unit == unit.to_lowercase() || unit == unit.to_uppercase();
+        let is_plain = |name: &str| match is_rate {
+            true if name.contains('B') => unit.ends_with("B/s"),
+            true => !unit.contains('B') || name.ends_with('E') || name.contains("bit"),
+            false => one_case || name.contains('B') == unit.contains('B') || name.contains("yte"),
+        };
+        if let Some((_, scale)) = alike().find(|(name, _)| is_plain(name)) {
+            return Ok(*scale);
+        }
+        let with = |ending| {
+            self.units().find(|(name, _)| name.eq_ignore_ascii_case(&format!("{unit}{ending}")))
+        };
+        Err(match (alike().next(), with("B").zip(with("iB"))) {
+            (Some(_), _) => {
+                format!("`{unit}` may be bits or bytes: write a {kind} like \"{example}\"")
+            }
+            (_, Some(((decimal, _), (binary, _)))) => {
+                format!("`{unit}` may count in 1000s or in 1024s: write {decimal} or {binary}")
+            }
+            _ => {
+                let units: Vec<_> = self.printed.iter().map(|(name, _)| *name).collect();
+                format!("`{unit}` is not a unit of {kind}: use {}", units.join(", "))
+            }
+        })
+    }
+
     fn parse(&self, text: &str) -> Result<u64, String> {
         let Self { kind, example, .. } = self;
         let text = text.trim();
+        let plain = numbers::plain(text, Style::Typed).ok_or_else(|| {
+            format!("the marks in `{text}` may mean thousands or decimals: leave them out, or write one point")
+        })?;
         // No unit begins with an exponent's letter.
         let in_number = |c: char| c.is_ascii_digit() || ".eE+-".contains(c);
-        let digits = text.find(|c| !in_number(c)).unwrap_or(text.len());
-        let (number, unit) = (&text[..digits], text[digits..].trim());
-        if unit.starts_with(',') {
-            return Err(format!(
-                "the comma in `{text}` may mark thousands or decimals: leave it out, or write a point"
-            ));
-        }
+        let digits = plain.find(|c| !in_number(c)).unwrap_or(plain.len());
+        let (number, unit) = (&plain[..digits], plain[digits..].trim());
         let Some(number) = number.parse::<f64>().ok().filter(|number| number.is_sign_positive())
         else {
             return Err(format!("`{text}` is not a {kind}: write it like \"{example}\""));
@@ -37,11 +79,7 @@ impl Notation {
         if unit.is_empty() && number != 0.0 {
             return Err(format!("`{text}` has no unit: write a {kind} like \"{example}\""));
         }
-        let known = self.printed.iter().chain(self.accepted).find(|(name, _)| *name == unit);
-        let Some(scale) = known.map(|(_, scale)| *scale).or(unit.is_empty().then_some(1)) else {
-            let units: Vec<_> = self.printed.iter().map(|(name, _)| *name).collect();
-            return Err(format!("`{unit}` is not a unit of {kind}: use {}", units.join(", ")));
-        };
+        let scale = if unit.is_empty() { 1 } else { self.scale(unit)? };
         let value = (number * scale as f64).round();
         if value >= (1u64 << 62) as f64 {
             return Err(format!("`{text}` is too large for a {kind}"));
@@ -197,7 +235,7 @@ quantity!(
         kind: "time",
         example: "600ns",
         printed: &[("s", TERA), ("ms", GIGA), ("us", MEGA), ("ns", KILO), ("ps", 1)],
-        accepted: &[("µs", MEGA), ("μs", MEGA), ("min", 60 * TERA), ("h", 3600 * TERA)],
+        accepted: &[("µs", MEGA), ("μs", MEGA), ("nsec", KILO), ("usec", MEGA), ("msec", GIGA), ("sec", TERA), ("min", 60 * TERA), ("h", 3600 * TERA)],
     }
 );
 
@@ -218,7 +256,7 @@ quantity!(
             ("kB", KILO),
             ("B", 1),
         ],
-        accepted: &[("KB", KILO)],
+        accepted: &[("byte", 1), ("bytes", 1)],
     }
 );
 
@@ -234,12 +272,17 @@ quantity!(
             ("Gbps", GIGA),
             ("Mbps", MEGA),
             ("kbps", KILO),
-            ("Kbps", KILO),
             ("bps", 1),
-            ("gbps", GIGA),
-            ("GbE", GIGA),
+            ("Tbit/s", TERA),
             ("Gbit/s", GIGA),
             ("Mbit/s", MEGA),
+            ("Gbit", GIGA),
+            ("TbE", TERA),
+            ("GbE", GIGA),
+            ("GE", GIGA),
+            ("Tb", TERA),
+            ("Gb", GIGA),
+            ("T", TERA),
             ("G", GIGA),
             ("TB/s", 8 * TERA),
             ("GB/s", 8 * GIGA),
@@ -255,7 +298,7 @@ quantity!(
         kind: "length",
         example: "30m",
         printed: &[("km", MEGA), ("m", KILO), ("mm", 1)],
-        accepted: &[("cm", 10)],
+        accepted: &[("cm", 10), ("metres", KILO), ("meters", KILO)],
     }
 );
 
@@ -374,6 +417,30 @@ mod tests {
         assert_eq!("400Gb/s".parse(), Ok(Rate::gbps(400)));
         assert_eq!("50 GB/s".parse(), Ok(Rate::gbps(400)));
         assert!("1Gb".parse::<Bytes>().is_err());
+    }
+
+    #[test]
+    fn a_unit_may_be_spelt_in_any_way_that_has_one_meaning() {
+        for text in ["400G", "400 g", "400 Gbps", "400gb/s", "400GBE", "400Gb", "0,4 T", "50gB/s"] {
+            assert_eq!(text.parse(), Ok(Rate::gbps(400)), "{text}");
+        }
+        for text in ["2MB", "2 mb", "2 000 KB", "2,000,000 Bytes", "2_000kB", "2,0MB"] {
+            assert_eq!(text.parse(), Ok(Bytes(2_000_000)), "{text}");
+        }
+        assert_eq!(["4kib", "4 KIB"].map(str::parse), [Ok(Bytes(4096)), Ok(Bytes(4096))]);
+        for text in ["1.250us", "1,25 µs", "1250 NS", "1.25usec"] {
+            assert_eq!(text.parse(), Ok(Duration::nanos(1250)), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_unit_with_two_meanings_is_refused_as_such() {
+        for text in ["50GBps", "400GBPS", "400GB/S", "400GB"] {
+            assert!(text.parse::<Rate>().unwrap_err().contains("bits or bytes"), "{text}");
+        }
+        assert!("4Mb".parse::<Bytes>().unwrap_err().contains("bits or bytes"));
+        assert!("64K".parse::<Bytes>().unwrap_err().contains("kB or KiB"));
+        assert!("1,500B".parse::<Bytes>().unwrap_err().contains("thousands or decimals"));
     }
 
     #[test]

@@ -4,13 +4,14 @@ use fabricwright_model::fabric::Fabric;
 use fabricwright_model::figures;
 use fabricwright_model::units::Duration;
 
-use crate::progress::Progress;
 use crate::traffic::Traffic;
 
 /// What the packet engine spends on a data packet per link, its share of control packets included.
 pub(crate) const EVENTS_PER_HOP: f64 = 1.8;
 /// What one core manages, roughly. Only the warning depends on it.
 const EVENTS_PER_SECOND: f64 = 15e6;
+/// The most streams in one run: about 4 GiB of state.
+pub const MOST_STREAMS: f64 = 8e6;
 /// Runs of more seconds than this say so first.
 const LONG: f64 = 30.0;
 
@@ -32,15 +33,26 @@ pub fn events(fabric: &Fabric, traffic: &Traffic, until: Duration) -> f64 {
     hops.sum::<f64>() * EVENTS_PER_HOP
 }
 
-/// Warns if so many `events` take long, with what to do `instead`.
-pub fn announce(fabric: &Fabric, events: f64, instead: &str, progress: &dyn Progress) {
-    let seconds = events / EVENTS_PER_SECOND;
-    if seconds > LONG {
-        progress.warn(&format!(
-            "{}: the packet engine needs about {} events, roughly {} of one core; {instead}",
-            fabric.name,
-            figures::brief(events),
-            figures::time(seconds),
-        ));
+/// The size of some work of the packet engine.
+#[derive(Clone, Copy, Debug)]
+pub struct Effort {
+    /// Roughly how many events.
+    pub events: f64,
+    /// What would take less.
+    pub instead: &'static str,
+}
+
+impl Effort {
+    /// What to say first, if it takes long.
+    pub fn warning(self) -> Option<String> {
+        let seconds = self.events / EVENTS_PER_SECOND;
+        (seconds > LONG).then(|| {
+            format!(
+                "the packet engine needs about {} events in all, roughly {} of one core; {}",
+                figures::brief(self.events),
+                figures::time(seconds),
+                self.instead
+            )
+        })
     }
 }

@@ -5,7 +5,9 @@ mod bundle;
 use std::path::{Path, PathBuf};
 
 pub(crate) use bundle::Bundle;
+use fabricwright_model::catalog::presets::PRESETS;
 use fabricwright_model::cluster::{self, FabricSpec};
+use fabricwright_model::diagnostic::respelt;
 use fabricwright_model::document::Document;
 use fabricwright_model::text::Text;
 use fabricwright_model::topology::{ImportRequest, Imported};
@@ -14,7 +16,7 @@ use fabricwright_model::{self as model, Diagnostic};
 
 use crate::{Error, Options, Result, files};
 
-pub(crate) const LARGEST_FILE: Bytes = Bytes::mib(16);
+pub(crate) const LARGEST_FILE: Bytes = Bytes::mib(4);
 /// The one key that may name a folder.
 const TABLES: &str = "topology.tables";
 
@@ -46,6 +48,10 @@ impl Cluster {
 
     /// As [`load`](Self::load), from a file's text. Paths are relative to the working directory.
     pub fn parse(text: &str, overrides: &[&str]) -> Result<Self> {
+        if text.len() as u64 > LARGEST_FILE.0 {
+            let message = format!("the cluster file is larger than the limit of {LARGEST_FILE}");
+            return Err(Error::new(Diagnostic::new(message)));
+        }
         Self::new(Text::new("cluster file", text), Path::new(""), overrides)
     }
 
@@ -61,12 +67,15 @@ impl Cluster {
         Self::new(document.file().clone(), folder, &all)
     }
 
-    fn resolve(source: Source) -> Result<Self> {
-        let read = |key: &str, path: &str| source.read(key, path);
-        match cluster::Cluster::resolve(&source.document, &read, &|request| source.import(request))
-        {
-            Ok(model) => Ok(Self { model, source }),
-            Err(diagnostic) => Err(Error::new(source.document.locate(diagnostic))),
+    fn resolve(mut source: Source) -> Result<Self> {
+        loop {
+            let read = |key: &str, path: &str| source.read(key, path);
+            let import = |request: &ImportRequest<'_>| source.import(request);
+            match cluster::Cluster::resolve(&source.document, &read, &import) {
+                Ok(model) => return Ok(Self { model, source }),
+                Err(error) if source.document.mend(&error) => {}
+                Err(error) => return Err(Error::new(source.document.locate(error))),
+            }
         }
     }
 
@@ -95,7 +104,17 @@ impl Cluster {
 
     /// The fabrics that `options` ask for, each once, ready for [`cluster::Cluster::build`].
     pub(crate) fn select(&self, options: &Options) -> model::Result<Vec<FabricSpec>> {
-        self.model.select(&options.fabrics)
+        let own = self.model.fabrics.iter().map(|fabric| fabric.name.as_str());
+        let known: Vec<_> = own.chain(PRESETS.names()).collect();
+        let name = |name: &String| respelt(name, known.iter().copied()).to_owned();
+        self.model.select(&options.fabrics.iter().map(name).collect::<Vec<_>>())
+    }
+
+    /// The cluster file, and every file that it names.
+    pub(crate) fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let Source { document, .. } = &self.source;
+        let named = document.texts().into_iter().map(|(key, text)| self.source.path(&key, text));
+        named.chain([document.file().name.as_str().into()]).filter(|path| path.is_file())
     }
 
     /// Whether the file names its fabrics, and does not leave it to the presets.

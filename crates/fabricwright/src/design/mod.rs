@@ -62,7 +62,7 @@ pub fn design(cluster: &Cluster, request: &DesignRequest, options: &Options) -> 
 }
 
 fn run(cluster: &Cluster, request: &DesignRequest, options: &Options) -> model::Result<Design> {
-    check_paths(request)?;
+    check_paths(cluster, request)?;
     request.report.as_ref().map(ReportFile::check).transpose()?;
     let mut model = Cow::Borrowed(cluster.model());
     if let Some(path) = &request.prices {
@@ -134,25 +134,11 @@ fn price_warnings(model: &cluster::Cluster, fabrics: &[FabricDesign]) -> Vec<Str
 }
 
 /// One file must not take the place of another, least of all of the user's quotes.
-fn check_paths(request: &DesignRequest) -> model::Result<()> {
-    let paths = [
-        &request.prices,
-        &request.csv,
-        &request.xlsx,
-        &request.cables,
-        &request.ibsim,
-        &request.graphviz,
-        &request.report.as_ref().map(|file| file.path.clone()),
-    ];
-    let real = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-    let paths: Vec<_> = paths.into_iter().flatten().filter_map(real).collect();
-    match paths.iter().enumerate().find(|(at, path)| paths[..*at].contains(path)) {
-        Some((_, path)) => {
-            Err(Diagnostic::new(format!("{} is named for two files", path.display()))
-                .help("give each its own path"))
-        }
-        None => Ok(()),
-    }
+fn check_paths(cluster: &Cluster, request: &DesignRequest) -> model::Result<()> {
+    let outputs = [&request.csv, &request.xlsx, &request.cables, &request.ibsim, &request.graphviz];
+    let report = request.report.iter().map(|file| &file.path);
+    let inputs = cluster.files().chain(request.prices.clone());
+    files::check_outputs(inputs, outputs.into_iter().flatten().chain(report))
 }
 
 fn write_files(

@@ -64,9 +64,8 @@ struct Phase {
 
 pub(super) fn read(file: &Text, scale: Scale) -> Result<Trace> {
     let mut lines = lines(file);
-    let first = lines
-        .next()
-        .filter(|line| line.words().next().is_some_and(|word| POLICIES.contains(&word)));
+    let is_policy = |word: &str| POLICIES.iter().any(|policy| policy.eq_ignore_ascii_case(word));
+    let first = lines.next().filter(|line| line.words().next().is_some_and(is_policy));
     let line = first.ok_or_else(|| not_a_trace(&file.name))?;
     let header = Header { line, values: line.values(line.words().skip(1), HEADER_KEYS)? };
     if header.get("checkpoints", 0, MAX_ROWS)?.max(header.get(
@@ -82,13 +81,13 @@ pub(super) fn read(file: &Text, scale: Scale) -> Result<Trace> {
     let count =
         lines.next().ok_or_else(|| line.error("no rows follow").help("copy the whole file"))?;
     let [declared] = count.exactly("ROWS")?;
+    let (declared, found) =
+        (count.whole("the number of rows", declared, 1..=MAX_ROWS)?, lines.clone().count());
+    if declared != found as u64 {
+        return Err(count.error(format!("the file has {found} rows")).help("make the two agree"));
+    }
     let mut empty = 0;
     let rows: Vec<_> = lines.map(|line| row(line, &mut empty)).collect::<Result<_>>()?;
-    if count.whole("the number of rows", declared, 1..=MAX_ROWS)? != rows.len() as u64 {
-        return Err(count
-            .error(format!("the file has {} rows", rows.len()))
-            .help("make the two agree"));
-    }
 
     let mut lacks = Vec::new();
     let ranks =
@@ -131,8 +130,8 @@ fn row(line: Line<'_>, empty: &mut usize) -> Result<[Phase; 3]> {
     };
     let mut phase = |at: usize, usual_group: &str| {
         let bytes = Bytes(line.whole("a size", words[at + 2], 0..=LARGEST_TRANSFER.0)?);
-        let work =
-            collective(words[at + 1], bytes, usual_group).map_err(|error| line.blame(error))?;
+        let work = collective(&words[at + 1].to_uppercase(), bytes, usual_group)
+            .map_err(|error| line.blame(error))?;
         *empty += usize::from(work != Work::Local && bytes == Bytes::ZERO);
         let work = if bytes == Bytes::ZERO { Work::Local } else { work };
         Ok(Phase { time: time(words[at])?, work, update: time(words[11])? })

@@ -9,7 +9,7 @@ use fabricwright_sim::workload::replay::{Lane, Op, Work};
 use prost::Message;
 
 use super::kineto::ProcessGroup;
-use super::trace::{LARGEST_TRANSFER, LONGEST_TRACE, Recording};
+use super::trace::{LARGEST_TRANSFER, LONGEST_TRACE, MAX_OPS, Recording, too_long};
 
 const METADATA_NODE: i32 = 1;
 const COMP_NODE: i32 = 4;
@@ -170,6 +170,9 @@ pub(super) fn begins(bytes: &[u8]) -> bool {
 }
 
 pub(super) fn read(name: &str, bytes: &[u8]) -> Result<Recording> {
+    if messages(bytes).nth(1 + MAX_OPS).is_some() {
+        return Err(too_long(name));
+    }
     let nodes = nodes(bytes).map_err(|why| {
         Diagnostic::new(format!("{name} is cut short or damaged: {why}"))
             .help("convert or copy it again")
@@ -204,6 +207,14 @@ pub(super) fn read(name: &str, bytes: &[u8]) -> Result<Recording> {
         }
     }
     Ok(recording)
+}
+
+/// The header and the nodes, undecoded, for as long as they are whole.
+fn messages(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let length = prost::decode_length_delimiter(&mut bytes).ok()?;
+        bytes.split_off(..length)
+    })
 }
 
 fn nodes(mut bytes: &[u8]) -> Result<Vec<Node>, prost::DecodeError> {

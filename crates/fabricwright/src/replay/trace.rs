@@ -15,7 +15,7 @@ use crate::files;
 
 const LARGEST_FILE: Bytes = Bytes::mib(2048);
 /// In all the files of a trace together.
-const MAX_OPS: usize = 5_000_000;
+pub(super) const MAX_OPS: usize = 5_000_000;
 /// Of all the operations of one file together, which keeps sums of times from overflowing.
 pub(super) const LONGEST_TRACE: Duration = Duration::millis(24 * 3_600_000);
 /// Of one collective.
@@ -96,10 +96,12 @@ impl Trace {
             let mut recording = if chakra::begins(&bytes) {
                 chakra::read(&name, &bytes)?
             } else {
-                match Text::decode(&name, &bytes).map_err(|_| not_a_trace(&name))? {
-                    text if text.text.trim_start().starts_with('{') => kineto::read(&text)?,
-                    text if paths.len() == 1 => return aicb::read(&text, scale),
-                    _ => return Err(not_a_trace(&name)),
+                let text = Text::decode(&name, &bytes).map_err(|_| not_a_trace(&name))?;
+                drop(bytes);
+                match text.text.trim_start().starts_with('{') {
+                    true => kineto::read(&text)?,
+                    false if paths.len() == 1 => return aicb::read(&text, scale),
+                    false => return Err(not_a_trace(&name)),
                 }
             };
             recording.rank = recording.rank.or(rank_in_name(path));
@@ -191,8 +193,12 @@ pub(super) fn check_length(name: &str, ops: &[Op], earlier: usize) -> Result<()>
     {
         return Ok(());
     }
-    Err(Diagnostic::new(format!("{name}: the trace is past {MAX_OPS} operations or a day of work"))
-        .help("record fewer steps, or replay one rank's file"))
+    Err(too_long(name))
+}
+
+pub(super) fn too_long(name: &str) -> Diagnostic {
+    Diagnostic::new(format!("{name}: the trace is past {MAX_OPS} operations or a day of work"))
+        .help("record fewer steps, or replay one rank's file")
 }
 
 pub(super) fn not_a_trace(name: &str) -> Diagnostic {
@@ -203,18 +209,15 @@ pub(super) fn not_a_trace(name: &str) -> Diagnostic {
 }
 
 fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let unreadable = |why| Diagnostic::new(format!("cannot read {}: {why}", folder.display()));
+    let is_chakra = |path: &PathBuf| plain_name(path).ends_with(".et");
     let is_trace = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let plain = name.trim_end_matches(".gz");
-        !name.starts_with('.') && (plain.ends_with(".et") || plain.ends_with(".json"))
+        !plain_name(path).starts_with('.')
+            && (is_chakra(path) || plain_name(path).ends_with(".json"))
     };
-    let entries = folder.read_dir().map_err(unreadable)?.flatten();
+    let entries = folder.read_dir().map_err(|why| files::unreadable(folder, &why))?.flatten();
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).filter(is_trace).collect();
     paths.sort();
     // Chakra's files come with the JSON that they were made from, or with a list of groups.
-    let is_chakra =
-        |path: &PathBuf| path.to_string_lossy().trim_end_matches(".gz").ends_with(".et");
     if paths.iter().any(is_chakra) {
         paths.retain(is_chakra);
     }
@@ -225,10 +228,15 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// A file's name in lower case, without `.gz`.
+fn plain_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.trim_end_matches(".gz").to_owned()
+}
+
 /// The 3 of `job.3.et`.
 fn rank_in_name(path: &Path) -> Option<u32> {
-    let stem = path.file_name()?.to_str()?.trim_end_matches(".gz").strip_suffix(".et")?;
-    stem.rsplit(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    plain_name(path).strip_suffix(".et")?.rsplit(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
 fn unpacked(path: &Path) -> Result<Vec<u8>> {

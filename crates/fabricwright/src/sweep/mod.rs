@@ -149,7 +149,7 @@ fn run_here(batch: &SweepBatch, pending: &[usize], options: &Options) -> model::
     let (all, left) = (batch.grid.points(), Arc::new(AtomicUsize::new(pending.len())));
     // The caller hears from within long points too, which is its chance to stop them.
     let (caller, heard) = (options.clone(), Arc::clone(&left));
-    let mut each = Options::default()
+    let mut each = (options.for_one_of(pending.len()))
         .on_progress(move |_, _| report_left(&caller, heard.load(Ordering::Relaxed), all));
     each.threads = (options.threads() / workers).try_into().ok();
     let next = AtomicUsize::new(0);
@@ -183,20 +183,7 @@ impl SweepRequest {
             .map_err(Diagnostic::without_key)?;
         let report = self.report.as_ref();
         report.map_or(Ok(()), ReportFile::check)?;
-        let whole =
-            |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        let mut taken = vec![whole(&cluster.document().file().name.as_str().into())];
-        for path in self.csv.iter().chain(&self.jsonl).chain(report.map(|file| &file.path)) {
-            let why = if taken.contains(&whole(path)) {
-                "it is the cluster file or another output"
-            } else if path.is_dir() || !files::folder_of(path).is_dir() {
-                "it must be a file in a folder that exists"
-            } else {
-                taken.push(whole(path));
-                continue;
-            };
-            return Err(Diagnostic::new(format!("cannot write {}: {why}", path.display())));
-        }
-        Ok(())
+        let outputs = self.csv.iter().chain(&self.jsonl).chain(report.map(|file| &file.path));
+        files::check_outputs(cluster.files(), outputs)
     }
 }

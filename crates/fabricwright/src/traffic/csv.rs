@@ -8,7 +8,7 @@ use fabricwright_model::graph::Device;
 use fabricwright_model::sheet::{Column, Row, Sheet};
 use fabricwright_model::text::Text;
 use fabricwright_model::units::{Bytes, Duration};
-use fabricwright_model::{Diagnostic, Result};
+use fabricwright_model::{Diagnostic, Result, numbers};
 use fabricwright_sim::flows::{Endpoint, Flow, Flows};
 
 use super::{Scenario, check_reach, values};
@@ -71,7 +71,7 @@ pub(super) fn read(file: &Text, fabric: Fabric) -> Result<Scenario> {
         fabric: &fabric,
         endpoints: &endpoints,
         numbers: numbers_by_name(&fabric, &endpoints),
-        size_unit: size_unit(unit(SIZE).unwrap_or_default()),
+        size_unit: unit(SIZE).and_then(|unit| format!("1{unit}").parse().ok()).unwrap_or(Bytes(1)),
         start_unit: unit(START).and_then(|unit| format!("1{unit}").parse().ok()),
     };
     let mut flows = Flows::default();
@@ -100,12 +100,6 @@ fn other_column(sheet: &Sheet<'_>, heading: &str) -> Result<String> {
         }
     }
     Ok(format!("the column `{heading}` is not read"))
-}
-
-fn size_unit(suffix: &str) -> Bytes {
-    let unit = ["kB", "MB", "GB", "KiB", "MiB", "GiB"].into_iter();
-    let unit = unit.filter(|unit| unit.eq_ignore_ascii_case(suffix));
-    unit.flat_map(|unit| format!("1{unit}").parse()).next().unwrap_or(Bytes(1))
 }
 
 /// A NIC's name stands for its card, and a server's for its first card.
@@ -140,7 +134,7 @@ impl Reader<'_> {
             return Ok(number);
         }
         let last = self.endpoints.len() - 1;
-        let number = row.number(column)?.and_then(|plain| values::whole_number(&plain));
+        let number = row.number(column)?.and_then(|plain| numbers::whole(&plain));
         number.filter(|&number| number <= last as u64).map(|number| number as u32).ok_or_else(
             || {
                 let name = self.fabric.graph.name(Device::Nic(self.endpoints[last].nics[0]));

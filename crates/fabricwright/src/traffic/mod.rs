@@ -13,7 +13,7 @@ mod result;
 mod run;
 mod series;
 mod summary;
-pub(crate) mod values;
+mod values;
 
 use fabricwright_model::cluster::FabricSpec;
 use fabricwright_model::fabric::Fabric;
@@ -29,6 +29,7 @@ pub use self::request::{TrafficPattern, TrafficRequest};
 pub use self::result::{
     FlowTime, FlowTimes, LinkLoad, PausedPort, Traffic, TrafficDeadlock, TrafficRun,
 };
+use crate::tally::Tally;
 use crate::{Cluster, Engine, Error, Options, ReportFile, Result, fabrics, files};
 
 /// Runs flows on the packet engine.
@@ -95,6 +96,10 @@ fn answer(request: &TrafficRequest<'_>, options: &Options) -> model::Result<Traf
     let until = request.until_ns.map(|nanos| time("the time limit", nanos)).transpose()?;
     let start_unit = request.start_unit_ns.map(|nanos| time("a unit", nanos)).transpose()?;
     request.report.as_ref().map(ReportFile::check).transpose()?;
+    files::check_outputs(request.inputs(), request.outputs())?;
+    let runs =
+        request.cluster().map_or(Ok(1), |cluster| cluster.select(options).map(|all| all.len()))?;
+    let tally = Tally::new(options.progress(), runs);
     let series = request.report.is_some()
         || request.series_csv.is_some()
         || request.perfetto_trace.is_some();
@@ -102,7 +107,8 @@ fn answer(request: &TrafficRequest<'_>, options: &Options) -> model::Result<Traf
     let run = |scenario: Scenario, threads, plan: Option<(&Cluster, &FabricSpec)>| {
         let detail = run::Detail { by_port: request.port_counters, series, threads };
         let scenario = Scenario { until: until.or(scenario.until), ..scenario };
-        let (mut answer, series, report) = run::run(&scenario, detail, options)?;
+        let (mut answer, series, report) =
+            run::run(&scenario, detail, &tally.run(&scenario.fabric.name))?;
         if let Some((folder, (cluster, spec))) = request.captures.as_ref().zip(plan) {
             let plan = Subject { cluster: cluster.model(), spec, fabric: &scenario.fabric };
             let (folder, end) = (

@@ -106,6 +106,22 @@ impl<'a> TrafficRequest<'a> {
         }
     }
 
+    /// The files that it reads.
+    pub(super) fn inputs(&self) -> Vec<PathBuf> {
+        match &self.source {
+            Source::Pattern(cluster, _) => cluster.files().collect(),
+            Source::Flows(cluster, csv) => cluster.files().chain([csv.clone()]).collect(),
+            Source::Ns3(config) => super::ns3::files_of(config),
+            Source::Htsim { matrix, topology } => vec![matrix.clone(), topology.clone()],
+        }
+    }
+
+    /// The files that it writes.
+    pub(super) fn outputs(&self) -> impl Iterator<Item = &PathBuf> {
+        let report = self.report.iter().map(|file| &file.path);
+        self.series_csv.iter().chain(&self.perfetto_trace).chain(report)
+    }
+
     /// The first option that is set and would have no effect, and what it belongs to.
     pub(super) fn misplaced(&self) -> Option<(&'static str, &'static str)> {
         let pattern = matches!(self.source, Source::Pattern(..));

@@ -2,15 +2,16 @@
 
 use fabricwright_model::Result;
 use fabricwright_model::units::{Bytes, Duration};
-use fabricwright_sim::effort;
+use fabricwright_sim::effort::{self, Effort};
 use fabricwright_sim::packet::{self, Report, Simulation, Status};
+use fabricwright_sim::progress::Progress;
 use fabricwright_sim::traffic::{Stream, Traffic};
 
 use super::Scenario;
 use super::result::TrafficRun;
 use super::series::{SAMPLES, Series};
 use super::summary::Summary;
-use crate::Options;
+use crate::tally::Tally;
 
 /// Longer than any input's start, and than any retry.
 const LONGEST_RUN: Duration = Duration::millis(2 * 3_600_000);
@@ -32,18 +33,20 @@ pub(super) struct Detail {
 pub(super) fn run(
     scenario: &Scenario,
     detail: Detail,
-    options: &Options,
+    progress: &dyn Progress,
 ) -> Result<(TrafficRun, Series, Report)> {
     let fabric = &scenario.fabric;
+    scenario.flows.check_size(&scenario.endpoints, fabric.settings.queue_pairs)?;
     let (traffic, streams) =
         scenario.flows.traffic(&scenario.endpoints, fabric.settings.queue_pairs);
     let events = effort::events(fabric, &traffic, scenario.until.unwrap_or(LONGEST_RUN));
-    let instead = "send less or stop early with --until; `collective` has the flow engine";
-    let runs = if detail.series { 2.0 } else { 1.0 };
-    effort::announce(fabric, events * runs, instead, options.progress());
+    let instead = "send less, stop early with --until, or run `collective --engine flow`";
+    let tally = Tally::new(progress, 1 + usize::from(detail.series));
+    let first = tally.run(&fabric.name);
+    first.foresee(Effort { events, instead });
     let engine = packet::Options { threads: detail.threads, ..packet::Options::default() };
     let (status, report) =
-        finish(Simulation::new(fabric, &traffic, engine)?, scenario, &traffic, options);
+        finish(Simulation::new(fabric, &traffic, engine)?, scenario, &traffic, &first);
     let summary = Summary { scenario, streams: &streams, report: &report };
     let answer = summary.answer(status, detail.by_port);
     if !detail.series {
@@ -53,11 +56,11 @@ pub(super) fn run(
     let mut series = Series::new(fabric, [summary.hottest(), summary.most_paused()].concat());
     let mut again = Simulation::new(fabric, &traffic, engine)?;
     let step = Duration::nanos(summary.end().0.div_ceil(Duration::nanos(SAMPLES).0).max(1));
-    let task = format!("{}: time series", fabric.name);
+    let second = tally.run(&fabric.name);
     for sample in 1..=SAMPLES {
         again.advance_to(step * sample);
         series.sample(fabric, step * sample, &again.report());
-        options.progress().report(&task, sample as f64 / SAMPLES as f64);
+        second.report(&fabric.name, sample as f64 / SAMPLES as f64);
     }
     Ok((answer, series, report))
 }
@@ -67,7 +70,7 @@ fn finish(
     mut simulation: Simulation<'_>,
     scenario: &Scenario,
     traffic: &Traffic,
-    options: &Options,
+    progress: &dyn Progress,
 ) -> (&'static str, Report) {
     let fabric = &scenario.fabric;
     let until = scenario.until.unwrap_or(LONGEST_RUN);
@@ -96,12 +99,13 @@ fn finish(
             let so_far = simulation.report().streams.iter().map(|stream| stream.acked).sum();
             idle_looks = if so_far == acked { idle_looks + 1 } else { 0 };
             (looked_at, acked) = (events, so_far);
-            options.progress().report(&fabric.name, acked.0 as f64 / total.0 as f64);
+            let done = (acked.0 as f64 / total.0 as f64).max(now.as_secs() / until.as_secs());
+            progress.report(&fabric.name, done);
             if idle_looks == PATIENCE {
                 break "stalled";
             }
         }
     };
-    options.progress().report(&fabric.name, 1.0);
+    progress.report(&fabric.name, 1.0);
     (status, simulation.report())
 }

@@ -1,25 +1,18 @@
 //! The values of a flow, in whichever file or option they are written.
 
 use fabricwright_model::units::{Bytes, Duration};
-use fabricwright_model::{Diagnostic, Result};
+use fabricwright_model::{Diagnostic, Result, numbers};
 use fabricwright_sim::flows::{MAX_FLOW_BYTES, MAX_FLOWS};
+
+use crate::lines::Line;
 
 const LATEST: Duration = Duration::millis(3_600_000);
 
-/// Digits, or a form such as `2e6` or `3.0` whose value is whole.
-pub(crate) fn whole_number(word: &str) -> Option<u64> {
-    const EXACT: f64 = (1u64 << 53) as f64;
-    word.parse().ok().or_else(|| {
-        let number: f64 = word.parse().ok()?;
-        (number.fract() == 0.0 && (0.0..EXACT).contains(&number)).then_some(number as u64)
-    })
-}
-
 /// A flow's size: a number with a unit, or a bare number of `unit`s.
-pub(crate) fn size(word: &str, unit: Bytes) -> Result<Bytes> {
+pub(super) fn size(word: &str, unit: Bytes) -> Result<Bytes> {
     let bytes = match word.parse() {
         Ok(count) if unit > Bytes(1) => Some(unit.scaled(count)),
-        _ => whole_number(word).map(Bytes).or_else(|| word.parse().ok()),
+        _ => numbers::whole(word).map(Bytes).or_else(|| word.parse().ok()),
     };
     bytes.filter(|bytes| (Bytes(1)..=MAX_FLOW_BYTES).contains(bytes)).ok_or_else(|| {
         Diagnostic::new(format!("a flow's size cannot be `{word}`"))
@@ -28,9 +21,9 @@ pub(crate) fn size(word: &str, unit: Bytes) -> Result<Bytes> {
 }
 
 /// A time: a number with a unit, or a bare number if there is a `unit` for it to count.
-pub(crate) fn time(what: &str, word: &str, unit: Option<Duration>) -> Result<Duration> {
-    let time = match (word.parse::<f64>(), unit) {
-        (Ok(count), Some(unit)) => (count >= 0.0).then(|| unit.scaled(count)),
+pub(super) fn time(what: &str, word: &str, unit: Option<Duration>) -> Result<Duration> {
+    let time = match (numbers::real(word), unit) {
+        (Some(count), Some(unit)) => (count >= 0.0).then(|| unit.scaled(count)),
         _ => word.parse().ok(),
     };
     time.filter(|time| *time <= LATEST).ok_or_else(|| {
@@ -40,7 +33,7 @@ pub(crate) fn time(what: &str, word: &str, unit: Option<Duration>) -> Result<Dur
 }
 
 /// Refuses a flow to its own sender, and one more flow than a run can take.
-pub(crate) fn admit_flow(src: u32, dst: u32, flows_so_far: usize) -> Result<()> {
+pub(super) fn admit_flow(src: u32, dst: u32, flows_so_far: usize) -> Result<()> {
     if src == dst {
         return Err(Diagnostic::new("a flow cannot go to its own sender").help("change either end"));
     }
@@ -48,4 +41,19 @@ pub(crate) fn admit_flow(src: u32, dst: u32, flows_so_far: usize) -> Result<()> 
         return Err(Diagnostic::new(format!("more than {MAX_FLOWS} flows")).help("split the file"));
     }
     Ok(())
+}
+
+/// The same, with complaints at a line.
+impl Line<'_> {
+    pub(super) fn size(&self, word: &str) -> Result<Bytes> {
+        size(word, Bytes(1)).map_err(|error| self.blame(error))
+    }
+
+    pub(super) fn time(&self, what: &str, word: &str, unit: Duration) -> Result<Duration> {
+        time(what, word, Some(unit)).map_err(|error| self.blame(error))
+    }
+
+    pub(super) fn admit_flow(&self, src: u32, dst: u32, flows_so_far: usize) -> Result<()> {
+        admit_flow(src, dst, flows_so_far).map_err(|error| self.blame(error))
+    }
 }

@@ -85,23 +85,6 @@ fn a_path_is_relative_to_the_file_or_in_an_override_to_the_working_directory() {
 }
 
 #[test]
-fn a_file_saved_by_windows_reads_like_a_clean_one() {
-    let saved = format!("\u{feff}{}", SMALL.replace('\n', "\r\n"));
-    let bytes: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let project = Project::empty().file("a.toml", bytes);
-    assert_eq!(Cluster::load(project.path("a.toml"), &[]).unwrap().gpus(), 32);
-}
-
-#[test]
-fn a_reader_that_leaves_early_is_no_error() {
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_fabricwright"));
-    let output = command.arg("catalog").stdout(writer).output().unwrap();
-    assert_eq!((output.status.code(), output.stderr.len()), (Some(0), 0));
-}
-
-#[test]
 fn a_likely_oversight_is_warned_of() {
     let warnings =
         |overrides: &[&str]| Cluster::parse(SMALL, overrides).unwrap().warnings().concat();

@@ -67,15 +67,24 @@ fn a_packet_run_of_hours_says_so_before_it_begins() {
     use std::io::{BufRead, BufReader};
     use std::process::{Command, Stdio};
 
-    let project = Project::with(CLUSTER);
+    let aicb = "MICRO\n1\nlayer -1 0 NONE 0 0 NONE 0 0 ALLREDUCE 1000000000000 0";
+    let project = Project::with(CLUSTER).file("aicb.txt", aicb);
     for work in [
         "traffic --pattern permutation --size 200GB",
         "collective all-reduce -b 1G -e 1T -f 1024",
         "mpi --set mpi.halo=16GB",
+        "infer --tokens 30 --set inference.tp=16 --set inference.batch=4096 --set inference.prompt=16 \
+         --set inference.output=16 --set inference.model=llama-3-70b",
+        "accept plan --set cluster.nodes=128",
+        "train --trace aicb.txt --trace-ranks 64",
+        "compare --set job.global_batch=4096 --set job.pp=2 --set job.sharding=fsdp",
+        // Each of these runs is short.
+        "train --seeds 10000",
+        "sweep --vary job.sequence=2048,4096 --seeds 1000",
         "train --set job.model=llama-3-70b --set job.sharding=fsdp --set job.global_batch=256",
     ] {
         let mut command = Command::new(env!("CARGO_BIN_EXE_fabricwright"));
-        command.args(work.split(' ')).arg(project.path("cluster.toml"));
+        command.current_dir(project.path("")).args(work.split_whitespace()).arg("cluster.toml");
         command.args(["--engine", "packet", "--fabric", "infiniband"]);
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let (sender, lines) = std::sync::mpsc::channel();
@@ -84,7 +93,11 @@ fn a_packet_run_of_hours_says_so_before_it_begins() {
         let first = lines.recv_timeout(std::time::Duration::from_secs(60));
         child.kill().unwrap();
         child.wait().unwrap();
-        assert!(format!("{first:?}").contains("of one core"), "{work}: {first:?}");
+        let first = format!("{first:?}");
+        assert!(
+            first.contains("of one core") && first.contains("--engine flow"),
+            "{work}: {first}"
+        );
     }
     let brief =
         "traffic cluster.toml --pattern permutation --size 200GB --until 5us --fabric infiniband";

@@ -49,6 +49,15 @@ impl Project {
     pub(crate) fn run(&self, arguments: &str) -> Run {
         Run::new(self.0.path(), arguments.split_whitespace())
     }
+
+    /// Runs a line of `sh` in this folder, in which `fabricwright` is the program under test.
+    #[cfg(unix)]
+    pub(crate) fn shell(&self, line: &str) -> Run {
+        let script = format!("fabricwright() {{ \"$PROGRAM\" \"$@\"; }}; {line}");
+        let mut command = Command::new("sh");
+        command.env("PROGRAM", env!("CARGO_BIN_EXE_fabricwright"));
+        Run::of(command.current_dir(self.0.path()).args(["-c", &script]))
+    }
 }
 
 /// What one run printed, and its exit code.
@@ -62,7 +71,11 @@ pub(crate) struct Run {
 impl Run {
     pub(crate) fn new<'a>(folder: &Path, arguments: impl IntoIterator<Item = &'a str>) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_fabricwright"));
-        let output = command.current_dir(folder).args(arguments).output().unwrap();
+        Self::of(command.current_dir(folder).args(arguments))
+    }
+
+    fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
         Self { code: output.status.code().expect("ended by a signal"), stdout, stderr }

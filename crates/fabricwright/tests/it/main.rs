@@ -13,6 +13,7 @@ mod export;
 mod harness;
 mod ibsim;
 mod init;
+mod inputs;
 mod long_claims;
 mod long_engines;
 mod reference_hop_cost;

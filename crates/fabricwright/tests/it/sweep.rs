@@ -124,8 +124,8 @@ fn bad_requests_are_refused_before_any_work() {
         ("--vary job.tp=2 --vary job.tp=4", "varied twice"),
         ("--vary job.tp=2,4,8 --seeds 40000", "120,000 points"),
         ("--vary job.tp=2 --fabric infiniban", "did you mean"),
-        ("--vary job.tp=2 --csv cluster.toml", "is the cluster file"),
-        ("--vary job.tp=2 --csv nowhere/out.csv", "folder that exists"),
+        ("--vary job.tp=2 --csv cluster.toml", "is an input"),
+        ("--vary job.tp=2 --csv nowhere/out.csv", "folder does not exist"),
         ("--vary job.tp=2 --tasks 4", "only to Slurm"),
     ] {
         project.run(&format!("{SWEEP} {flags}")).refused(&[words]);

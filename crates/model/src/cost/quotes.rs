@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 
 use super::own_parts::MOST_USD;
 use super::{CostSpec, Parts, Price, PriceBasis};
+use crate::diagnostic::respelt;
 use crate::sheet::{Column, Row, Sheet};
 use crate::text::Text;
 use crate::{Diagnostic, Result};
@@ -66,34 +67,33 @@ impl Parts {
     pub fn read_quotes(&mut self, file: &Text, cost: &CostSpec) -> Result<()> {
         let sheet = Sheet::read(&file.name, &file.text, &COLUMNS)?;
         let reader = Reader { cost, heading: currency_of_heading(&sheet)?, file: &file.name };
-        let mut read = IndexMap::<String, (Price, Option<String>)>::new();
-        for row in sheet.rows() {
+        let mut read = IndexMap::<String, Price>::new();
+        let (mut any_foreign, mut any_unnamed) = (false, false);
+        for (index, row) in sheet.rows().enumerate() {
             let row = row?;
-            if read.len() == MOST_ROWS {
-                return Err(row.error(format!("there are more than {MOST_ROWS} prices")));
+            if index == MOST_ROWS {
+                let message = format!("there are more than {MOST_ROWS} prices");
+                return Err(row.error(message).help("keep the parts that you may buy"));
             }
             let name = self.identify(&row)?;
             let (price, currency) = reader.price(&row)?;
-            let differs = |(_, other): &(Price, Option<String>)| {
-                let foreign = |one: &Option<String>| one.as_ref().is_some_and(|code| code != "USD");
-                (currency.is_none() && foreign(other)) || (other.is_none() && foreign(&currency))
-            };
-            if read.values().any(differs) {
+            any_foreign |= currency.as_ref().is_some_and(|code| code != "USD");
+            any_unnamed |= currency.is_none();
+            if any_foreign && any_unnamed {
                 return Err(row
                     .error("some prices name another currency than dollars, and some name none")
                     .help("give every price its currency"));
             }
-            if read.get(&name).is_some_and(|(earlier, _)| earlier.range_usd != price.range_usd) {
+            if read.get(&name).is_some_and(|earlier| earlier.range_usd != price.range_usd) {
                 return Err(row
                     .error(format!("`{name}` has another price above"))
                     .help("keep one"));
             }
-            read.insert(name, (price, currency));
+            read.insert(name, price);
         }
         if read.is_empty() {
-            return Err(
-                sheet.blame_header(Diagnostic::new("there are no prices below this header"))
-            );
+            let empty = Diagnostic::new("there are no prices below this header");
+            return Err(sheet.blame_header(empty.help("add a row such as `qm9700,28500`")));
         }
         if !sheet.ignored.is_empty() {
             self.notes.push(format!(
@@ -102,19 +102,16 @@ impl Parts {
                 sheet.ignored.join(", ")
             ));
         }
-        self.quotes.extend(read.into_iter().map(|(name, (price, _))| (name, price)));
+        self.quotes.extend(read);
         Ok(())
     }
 
     /// The part that a row prices. One that is not known becomes a line of its own if it has a
-    /// quantity, unless its name is so near a known one as to be a slip.
+    /// quantity.
     fn identify(&mut self, row: &Row<'_>) -> Result<String> {
         let name = row.text(PART)?;
-        let plain = |name: &str| name.to_lowercase().replace([' ', '-', '_'], "");
-        let exact = self.names().find(|known| *known == name);
-        if let Some(known) =
-            exact.or_else(|| self.names().find(|known| plain(known) == plain(name)))
-        {
+        let known = respelt(name, self.names());
+        if self.names().any(|name| name == known) {
             return Ok(known.to_owned());
         }
         let unknown = Diagnostic::unknown("part", name, self.names());

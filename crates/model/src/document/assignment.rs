@@ -97,12 +97,28 @@ fn parse_value(text: &str, depth: usize) -> Value {
     if let Some(list) = inside('[', ']') {
         return Value::Array(list_items(list).map(|item| parse_value(item, depth - 1)).collect());
     }
+    if let Some(quoted) = inside('“', '”').or(inside('‘', '’')) {
+        return Value::String(quoted.to_owned());
+    }
     let pair = |item: &str| {
         let (name, value) = item.split_once('=')?;
         Some((name.trim().to_owned(), parse_value(value, depth - 1)))
     };
-    let table = inside('{', '}').and_then(|table| list_items(table).map(pair).collect());
+    let table =
+        inside('{', '}').and_then(|table| pairs(table).iter().map(|item| pair(item)).collect());
     table.map_or_else(|| Value::String(text.to_owned()), Value::Table)
+}
+
+/// The `KEY=VALUE`s of a table. A comma that no key follows is part of a value, as in `8,192`.
+fn pairs(table: &str) -> Vec<String> {
+    let mut pairs: Vec<String> = Vec::new();
+    for item in list_items(table) {
+        match pairs.last_mut().filter(|_| !item.contains('=')) {
+            Some(last) => last.extend([",", item]),
+            None => pairs.push(item.to_owned()),
+        }
+    }
+    pairs
 }
 
 /// Splits at the commas that lie outside all brackets and quotes.
@@ -132,6 +148,8 @@ mod tests {
             ("400Gb/s", "'400Gb/s'"),
             ("../x/config.json", "'../x/config.json'"),
             ("2026-01-01", "'2026-01-01'"),
+            ("“dgx-h100”", "'dgx-h100'"),
+            ("{hidden=8,192, layers=2}", "{hidden='8,192', layers=2}"),
             ("[node1, 7]", "['node1', 7]"),
             ("[{match=leaf*, pfc={priorities=[3,4]}}]", "[{match='leaf*', pfc.priorities=[3,4]}]"),
         ];

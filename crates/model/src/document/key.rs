@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use toml::{Table, Value};
+
 /// One step down from a table or a list.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Step {
@@ -34,6 +36,15 @@ impl Key {
             }
             rest = rest.strip_prefix('.')?;
         }
+    }
+
+    /// The value that this leads to from `root`.
+    pub(super) fn value_in<'a>(&self, root: &'a mut Table) -> Option<&'a mut Value> {
+        let (Step::Name(first), rest) = self.0.split_first()? else { return None };
+        rest.iter().try_fold(root.get_mut(first)?, |value, step| match step {
+            Step::Name(name) => value.get_mut(name),
+            Step::Index(index) => value.get_mut(*index),
+        })
     }
 
     /// Whether this is `other`, or a table or list that holds it.

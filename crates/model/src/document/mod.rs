@@ -2,6 +2,7 @@
 
 mod assignment;
 mod key;
+mod syntax;
 mod typed;
 
 use std::ops::Range;
@@ -18,6 +19,9 @@ use crate::diagnostic::closest;
 use crate::text::Text;
 use crate::{Diagnostic, Result};
 
+/// The most values that are read otherwise than they are written. Each costs a pass over the file.
+const MOST_MENDED: usize = 200;
+
 /// A file and its overrides, not yet given any meaning.
 #[derive(Clone, Debug)]
 pub struct Document {
@@ -26,18 +30,19 @@ pub struct Document {
     /// The file's own top-level keys.
     sections: Vec<String>,
     merged: Table,
+    mended: usize,
 }
 
 impl Document {
     /// Parses `file`, then applies each `KEY=VALUE` of `overrides` in turn.
     pub fn parse(file: Text, overrides: &[&str]) -> Result<Self> {
-        let table: Table = file.text.parse().map_err(|error| syntax_error(&file, &error))?;
+        let table: Table = file.text.parse().map_err(|error| syntax::explain(&file, &error))?;
         let sections = table.keys().cloned().collect();
         let mut root = Value::Table(table);
         let assignments = overrides.iter().map(|text| Assignment::apply(text, &mut root));
         let assignments = assignments.collect::<Result<_>>()?;
         let Value::Table(merged) = root else { unreachable!("every key begins with a name") };
-        Ok(Self { file, assignments, sections, merged })
+        Ok(Self { file, assignments, sections, merged, mended: 0 })
     }
 
     /// The file as it was read.
@@ -81,6 +86,16 @@ impl Document {
         self.assignments.iter().any(|set| set.key.holds(&key) || key.holds(&set.key))
     }
 
+    /// Respells the value that `diagnostic` blames, if that is all it takes, and says whether it did.
+    pub fn mend(&mut self, diagnostic: &Diagnostic) -> bool {
+        let key = diagnostic.key().filter(|_| self.mended < MOST_MENDED).and_then(Key::parse);
+        let Some(Value::String(text)) = key.and_then(|key| key.value_in(&mut self.merged)) else {
+            return false;
+        };
+        self.mended += 1;
+        diagnostic.respelling_of(text).map(|meant| meant.clone_into(text)).is_some()
+    }
+
     /// Points `diagnostic` at where its key was written, or else at the table that lacks it.
     pub fn locate(&self, diagnostic: Diagnostic) -> Diagnostic {
         let key = diagnostic.key().filter(|_| !diagnostic.is_located()).and_then(Key::parse);
@@ -120,29 +135,6 @@ impl Document {
             found = Some((depth, if the_name || parent.is_table() { name } else { value.span() }));
         }
         found
-    }
-}
-
-fn syntax_error(file: &Text, error: &toml::de::Error) -> Diagnostic {
-    let span = error.span().unwrap_or_default();
-    let diagnostic = Diagnostic::new(error.message()).at_span(&file.name, &file.text, span);
-    let number = diagnostic.position().map_or(0, |(_, line, _)| line - 1);
-    let line = file.text.lines().nth(number).unwrap_or_default();
-    let line = line.split('#').next().unwrap_or(line);
-    let (name, value) = line.split_once('=').map_or(("", ""), |(a, b)| (a.trim(), b.trim()));
-    if line.contains(['“', '”', '‘', '’']) {
-        diagnostic.help("replace the curly quotes with straight ones")
-    } else if value.starts_with('"') && value.contains('\\') {
-        diagnostic.help("write a path with forward slashes, or in 'single quotes'")
-    } else if error.message().contains("duplicate") {
-        diagnostic.help("keep only one of the two")
-    } else if !value.is_empty() && value.chars().all(|c| c.is_ascii_digit() || c == ',') {
-        diagnostic.help("write a number without commas or leading zeros")
-    } else if !value.is_empty() && !value.starts_with(['"', '\'', '[', '{']) && !value.contains('=')
-    {
-        diagnostic.help(format!("text and quantities go in quotes: {name} = \"{value}\""))
-    } else {
-        diagnostic.help("a cluster file is TOML: `fabricwright init` prints one")
     }
 }
 

@@ -4,12 +4,13 @@ use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 use toml::{Table, Value};
 
+use super::MOST_MENDED;
 use super::key::{Key, Step};
-use crate::figures::ungrouped;
-use crate::{Diagnostic, Result};
+use crate::{Diagnostic, Result, numbers};
 
 /// Reads `value`. An error blames a key relative to it.
 pub(crate) fn typed<T: DeserializeOwned>(mut value: Value) -> Result<T> {
+    let mut mended = 0;
     loop {
         let error = match serde_path_to_error::deserialize(value.clone()) {
             Ok(read) => return Ok(read),
@@ -21,29 +22,42 @@ pub(crate) fn typed<T: DeserializeOwned>(mut value: Value) -> Result<T> {
             Segment::Enum { .. } | Segment::Unknown => None,
         });
         let (key, message) = (Key(steps.collect()), error.inner().message());
-        if read_as_number(&mut value, &key, message).is_none() {
-            return Err(explain(message, &key));
+        let complaint = explain(message, &key);
+        let place = value.as_table_mut().and_then(|root| key.value_in(root));
+        match place.and_then(|place| Some((meaning(place, &key, message, &complaint)?, place))) {
+            Some((meant, place)) if mended < MOST_MENDED => *place = meant,
+            _ => return Err(complaint),
         }
+        mended += 1;
     }
 }
 
-/// Replaces text such as `8,192` or `2:1` where `message` shows that it has only one meaning.
-fn read_as_number(root: &mut Value, key: &Key, message: &str) -> Option<()> {
-    // Not in lists: each replacement costs another pass over the whole value.
-    let value = key.0.iter().try_fold(root, |value, step| match step {
-        Step::Name(name) => value.get_mut(name),
-        Step::Index(_) => None,
-    })?;
-    let text = value.as_str()?;
-    *value = match message.rsplit_once(", expected ")?.1 {
-        "u8" | "u16" | "u32" | "u64" | "usize" => Value::Integer(ungrouped(text)?.try_into().ok()?),
-        "f64" if key.to_string().ends_with("oversubscription") => {
-            let (down, up) = text.split_once(':')?;
-            Value::Float(down.trim().parse::<f64>().ok()? / up.trim().parse::<f64>().ok()?)
-        }
+/// What a value such as `"8,192"`, `"True"` or `"2:1"` stands for, where `message` leaves no doubt.
+fn meaning(written: &Value, key: &Key, message: &str, complaint: &Diagnostic) -> Option<Value> {
+    let text = match written {
+        Value::String(text) => text.clone(),
+        // `4.000` may be four or four thousand, but `8192.0` and `1e6` are plain.
+        Value::Float(number) if *number >= 1000.0 => number.to_string(),
         _ => return None,
     };
-    Some(())
+    if let Some(name) = complaint.respelling_of(&text).filter(|_| !complaint.blames_name()) {
+        return Some(name.into());
+    }
+    let text = text.trim();
+    Some(match message.strip_prefix("invalid type")?.rsplit_once(", expected ")?.1 {
+        "u8" | "u16" | "u32" | "u64" | "usize" => {
+            Value::Integer(numbers::whole(text)?.try_into().ok()?)
+        }
+        "a boolean" => Value::Boolean(text.to_lowercase().parse().ok()?),
+        "f64" => Value::Float(match text.split_once(':') {
+            Some((down, up)) if key.to_string().ends_with("oversubscription") => {
+                down.trim().parse::<f64>().ok()? / up.trim().parse::<f64>().ok()?
+            }
+            // A comma here may as well be meant as a list, as in `--vary`.
+            _ => text.parse().ok()?,
+        }),
+        _ => return None,
+    })
 }
 
 /// The keys that the table `section` of a `T` takes, which serde tells only when it refuses one.
@@ -91,8 +105,8 @@ fn plain(wanted: &str) -> &str {
         "u16" => "a whole number from 0 to 65535",
         "u32" => "a whole number from 0 to 4294967295",
         "u64" | "usize" => "a whole number that is not negative",
-        "f64" => "a number, without quotes or a unit",
-        "a boolean" => "true or false, without quotes",
+        "f64" => "a number such as 2.5, without a comma or a unit",
+        "a boolean" => "true or false",
         "a string" | "string only" => "text in quotes",
         "a sequence" => "a list, such as `[3]`, or tables under `[[double.brackets]]`",
         table if table == "a map" || table.starts_with("struct ") => "a table of keys",

@@ -1,6 +1,4 @@
-//! Lists of hosts as Slurm prints them: `gpu[001-004,007],login1`.
-
-use crate::document::list_items;
+//! Lists of hosts as Slurm prints them: `gpu[001-004,007],login1`, or one to a line.
 
 /// As many as the largest cluster has GPUs.
 const MOST_HOSTS: usize = 1 << 20;
@@ -9,7 +7,22 @@ const LONGEST_NAME: usize = 253;
 
 /// Adds the hosts of `text` to `hosts`. A number keeps the width of its range's start.
 pub(super) fn expand(text: &str, hosts: &mut Vec<String>) -> Result<(), String> {
-    list_items(text).try_for_each(|item| expand_after("", item.trim(), hosts))
+    let mut in_range = false;
+    let items = text.split(|c| {
+        in_range = c == '[' || (in_range && c != ']');
+        !in_range && separates(c)
+    });
+    let mut items = items.map(str::trim).filter(|item| !item.is_empty());
+    items.try_for_each(|item| expand_after("", item, hosts))
+}
+
+/// Whether `text` is more than one plain name.
+pub(super) fn is_list(text: &str) -> bool {
+    text.trim().contains(|c| c == '[' || separates(c))
+}
+
+fn separates(c: char) -> bool {
+    c.is_whitespace() || matches!(c, ',' | ';')
 }
 
 fn expand_after(stem: &str, text: &str, hosts: &mut Vec<String>) -> Result<(), String> {
@@ -26,7 +39,8 @@ fn expand_after(stem: &str, text: &str, hosts: &mut Vec<String>) -> Result<(), S
     let (ranges, after) =
         rest.split_once(']').filter(|_| stem.len() < LONGEST_NAME).ok_or_else(malformed)?;
     for range in ranges.split(',').map(str::trim) {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let (first, last) = range.split_once(['-', '–']).unwrap_or((range, range));
+        let (first, last) = (first.trim(), last.trim());
         let numbers = first.parse::<u32>().ok().zip(last.parse().ok());
         let (from, to) = numbers.filter(|(from, to)| from <= to).ok_or_else(malformed)?;
         let width = first.len().min(LONGEST_NAME);

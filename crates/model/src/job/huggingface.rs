@@ -3,7 +3,10 @@
 use serde_json::{Map, Value};
 
 use super::{ModelTable, Transformer};
-use crate::{Diagnostic, Result};
+use crate::units::Bytes;
+use crate::{Diagnostic, Result, numbers};
+
+const LARGEST_FILE: Bytes = Bytes::mib(4);
 
 /// Architectures whose feed-forward block has two matrices whatever its activation is called.
 const UNGATED: [&str; 13] = [
@@ -41,13 +44,25 @@ struct Config<'a> {
 
 /// The model that `text`, the content of `file`, describes, and what of it is not modelled.
 pub(super) fn read(file: &str, text: &str, key: &str) -> Result<(Transformer, Vec<String>)> {
+    if text.len() as u64 > LARGEST_FILE.0 {
+        return Err(Diagnostic::new(format!("{file} is larger than the limit of {LARGEST_FILE}"))
+            .at_key(key)
+            .help("give the model's config.json, not its tokenizer or weights"));
+    }
     let root: Value = serde_json::from_str(text).map_err(|why| {
         let line = text.lines().nth(why.line().saturating_sub(1)).unwrap_or_default();
         Diagnostic::new(format!("the model's file is not JSON: {why}"))
             .at_line(file, why.line().max(1), line)
-            .help("give the config.json of a model on Hugging Face")
+            .help(match text.trim_start().chars().next() {
+                Some('<') => "this is the web page: download the raw config.json",
+                Some('{') => "JSON has straight quotes, no comments, and no comma before a `}`",
+                _ => "give the config.json of a model on Hugging Face",
+            })
     })?;
-    let own = ["text_config", "llm_config"].iter().find_map(|key| root.get(key)).unwrap_or(&root);
+    let own = ["text_config", "llm_config"]
+        .iter()
+        .find_map(|key| root.get(key).filter(|own| own.is_object()))
+        .unwrap_or(&root);
     let nested = [Some(own), own.get("ffn_config"), own.get("attn_config")];
     let tables = nested.into_iter().flatten().filter_map(Value::as_object).collect();
     let config = Config { file, text, tables };
@@ -163,7 +178,8 @@ impl Config<'_> {
             return Ok(None);
         };
         let whole = |number: &f64| number.fract() == 0.0 && (0.0..=1e9).contains(number);
-        let count = value.as_f64().filter(whole);
+        let quoted = value.as_str().and_then(numbers::whole).map(|count| count as f64);
+        let count = value.as_f64().or(quoted).filter(whole);
         let count = count.ok_or_else(|| self.blame(key, format!("`{key}` is not a count")))?;
         Ok(Some(count as u32).filter(|&count| count > 0))
     }

@@ -125,7 +125,8 @@ impl<'a> Pool<'a> {
 
     fn find(&self, name: &str, key: &str) -> Result<HostId> {
         let numbered = || Some(self.names.get_index(name.parse().ok()?)?.1);
-        self.names.get(name).or_else(numbered).copied().ok_or_else(|| {
+        let in_lower_case = || self.names.get(name.to_lowercase().as_str());
+        self.names.get(name).or_else(in_lower_case).or_else(numbered).copied().ok_or_else(|| {
             let last = self.names.len() - 1;
             let example = self.names.first().map_or("", |(name, _)| name);
             Diagnostic::new(format!("the cluster has no host `{name}`"))

@@ -100,6 +100,7 @@ pub(super) fn load(spec: &ModelSpec, key: &str, read: Read<'_>) -> Result<Loaded
             huggingface::read(&name, &text, key).map(usual)
         }
         ModelSpec::Named(name) => {
+            let name = crate::diagnostic::respelt(name, MODELS.names());
             let known = MODELS.get(name).map_err(|error| error.at_key(key))?;
             let model = Transformer::new(name, &known.shape.value, key)?;
             let (sequence, tokens) = (known.sequence.value, known.tokens.value);

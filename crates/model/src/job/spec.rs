@@ -217,7 +217,7 @@ impl<'de> Deserialize<'de> for PlacementSpec {
                 match word {
                     "packed" => Ok(PlacementSpec::Packed),
                     "scattered" => Ok(PlacementSpec::Scattered),
-                    _ if word.contains(['[', ',']) => listed([word.to_owned()]),
+                    _ if super::hostlist::is_list(word) => listed([word.to_owned()]),
                     _ => Err(E::unknown_variant(word, &["packed", "scattered"])),
                 }
             }

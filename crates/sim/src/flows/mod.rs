@@ -7,8 +7,10 @@ use std::ops::Range;
 use fabricwright_model::graph::{Graph, HostId, NicId, Owner};
 use fabricwright_model::routing::FlowKey;
 use fabricwright_model::units::{Bytes, Duration};
+use fabricwright_model::{Diagnostic, Result, figures};
 pub use pattern::{Pattern, Seat};
 
+use crate::effort::MOST_STREAMS;
 use crate::traffic::{Connection, Gate, GateId, Stream, Traffic};
 
 /// The most flows in one run.
@@ -109,6 +111,18 @@ impl Flows {
             }
         }
         self.list.iter().position(|flow| needs[flow.start.index()] > 0)
+    }
+
+    /// Refuses flows whose [`traffic`](Self::traffic) would not fit in memory.
+    pub fn check_size(&self, endpoints: &[Endpoint], queue_pairs: u8) -> Result<()> {
+        let planes = |flow: &Flow| endpoints[flow.src as usize].nics.len() as f64;
+        let parts = self.list.iter().map(planes).sum::<f64>() * f64::from(queue_pairs);
+        if parts <= MOST_STREAMS {
+            return Ok(());
+        }
+        let [parts, most] = [parts, MOST_STREAMS].map(figures::brief);
+        let message = format!("these flows need {parts} queue pairs, and the limit is {most}");
+        Err(Diagnostic::new(message).help("run fewer flows, or lower `queue_pairs`"))
     }
 
     /// The packet engine's work, and the streams of each flow.

@@ -7,15 +7,12 @@ use fabricwright_model::{Diagnostic, Result};
 
 use super::lower::{lower, streams};
 use super::{Options, packet_events, runs};
-use crate::effort;
+use crate::effort::{Effort, MOST_STREAMS};
 use crate::flow::Model;
 use crate::outcome::{Basis, Outcome, Span};
 use crate::packet::{self, Report, Simulation, Status};
 use crate::progress::Progress;
 use crate::traffic::Traffic;
-
-/// About 4 GiB of state.
-const MOST_STREAMS: f64 = 8e6;
 
 pub(super) fn run(model: &Model, options: &Options, progress: &dyn Progress) -> Result<Outcome> {
     let (fabric, schedule) = (model.network.fabric, model.units.schedule);
@@ -49,7 +46,7 @@ pub(super) fn run(model: &Model, options: &Options, progress: &dyn Progress) -> 
 }
 
 fn check_size(model: &Model, progress: &dyn Progress) -> Result<()> {
-    let (fabric, patterns) = (model.network.fabric, &model.units.schedule.patterns);
+    let patterns = &model.units.schedule.patterns;
     let units = model.units.list.iter().zip(runs(model));
     let streams: f64 =
         units.map(|(unit, runs)| runs * streams(&patterns[unit.part.pattern.index()])).sum();
@@ -61,7 +58,8 @@ fn check_size(model: &Model, progress: &dyn Progress) -> Result<()> {
         );
         return Err(Diagnostic::new(message).help("use --engine auto, or a smaller cluster or job"));
     }
-    effort::announce(fabric, packet_events(model), "--engine auto takes seconds", progress);
+    let instead = "--engine flow or --engine auto takes seconds";
+    progress.foresee(Effort { events: packet_events(model), instead });
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use fabricwright::{Cluster, Engine, Options, ReportFile};
-use fabricwright_model::figures;
+use fabricwright_model::numbers;
 use serde::Serialize;
 
 use crate::{Failure, output, progress};
@@ -56,7 +56,7 @@ impl Select {
 #[derive(clap::Args)]
 pub(crate) struct Run {
     /// Seed of every hash and random draw
-    #[arg(long, value_name = "N", default_value_t = Options::default().seed)]
+    #[arg(long, value_name = "N", default_value_t = Options::default().seed, value_parser = count::<u64>)]
     seed: u64,
     /// Threads to use; results do not depend on it [default: one per core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -146,8 +146,8 @@ impl ReportFlag {
     }
 }
 
-/// Reads a flag's whole number, with or without commas between its thousands.
+/// Reads a flag's whole number, however its thousands are marked.
 pub(crate) fn count<T: TryFrom<u64>>(text: &str) -> Result<T, &'static str> {
-    let count = figures::ungrouped(text).ok_or("write a whole number, such as 8192 or 8,192")?;
+    let count = numbers::whole(text).ok_or("write a whole number, such as 8192 or 8,192")?;
     T::try_from(count).map_err(|_| "that is too many")
 }

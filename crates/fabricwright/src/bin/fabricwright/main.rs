@@ -76,6 +76,7 @@ pub(crate) fn command() -> clap::Command {
 
 /// Runs the command that `arguments` make, and gives its exit code.
 pub(crate) fn run(arguments: Vec<OsString>) -> u8 {
+    fabricwright::defer_signals_while_writing();
     let typed = TYPED.get_or_init(|| arguments).iter().cloned();
     let matches = command().get_matches_from(["fabricwright".into()].into_iter().chain(typed));
     match Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command.run() {

@@ -9,15 +9,15 @@ use fabricwright_model::units::{Bytes, Duration};
 use fabricwright_model::{Diagnostic, Result};
 use fabricwright_sim::workload::collective::Operation;
 use fabricwright_sim::workload::replay::Work;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
-use super::trace::{LARGEST_TRANSFER, LONGEST_TRACE, Recording};
+use super::trace::{LARGEST_TRANSFER, LONGEST_TRACE, MAX_OPS, Recording, too_long};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct File<'a> {
-    #[serde(borrow)]
+    #[serde(borrow, deserialize_with = "relevant")]
     trace_events: Vec<Event<'a>>,
     #[serde(default)]
     distributed_info: DistributedInfo,
@@ -79,6 +79,27 @@ struct Args {
     peer: Option<i32>,
 }
 
+/// The events that matter, up to one past the limit. Python's stacks can be most of a trace.
+fn relevant<'de: 'a, 'a, D: Deserializer<'de>>(list: D) -> Result<Vec<Event<'a>>, D::Error> {
+    struct Events;
+    impl<'de> de::Visitor<'de> for Events {
+        type Value = Vec<Event<'de>>;
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a list of events")
+        }
+        fn visit_seq<A: de::SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+            let mut kept = Vec::new();
+            while let Some(event) = list.next_element::<Event<'de>>()? {
+                if kept.len() <= MAX_OPS && (event.is_work() || event.is_unknown()) {
+                    kept.push(event);
+                }
+            }
+            Ok(kept)
+        }
+    }
+    list.deserialize_seq(Events)
+}
+
 /// A name or a list, whether or not it is quoted.
 fn text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Box<str>>, D::Error> {
     Ok(match Value::deserialize(deserializer)? {
@@ -94,7 +115,7 @@ impl Event<'_> {
     }
 
     fn is(&self, categories: &[&str]) -> bool {
-        categories.iter().any(|category| self.cat.eq_ignore_ascii_case(category))
+        categories.iter().any(|category| self.cat.trim().eq_ignore_ascii_case(category))
     }
 
     fn on_gpu(&self) -> bool {
@@ -109,11 +130,15 @@ impl Event<'_> {
         self.is(&["cuda_runtime", "cuda_driver", "runtime"])
     }
 
+    fn is_work(&self) -> bool {
+        self.on_gpu() || self.on_host() || self.is_runtime()
+    }
+
     /// Whether it takes time and is neither work nor a known remark on other events.
     fn is_unknown(&self) -> bool {
         let remark =
             self.is(&["python_function", "gpu_user_annotation", "cuda_sync", "trace", "overhead"]);
-        self.dur > 0.0 && !(remark || self.on_gpu() || self.on_host() || self.is_runtime())
+        self.dur > 0.0 && !remark && !self.is_work()
     }
 
     fn is_step(&self) -> bool {
@@ -204,6 +229,9 @@ pub(super) fn read(text: &Text) -> Result<Recording> {
             .help(how)
     })?;
     let (events, info) = (file.trace_events, file.distributed_info);
+    if events.len() > MAX_OPS {
+        return Err(too_long(&text.name));
+    }
     let Some(device) = events.iter().find(|event| event.on_gpu()).map(|event| &event.pid) else {
         return Err(Diagnostic::new(format!("{} has no GPU kernel", text.name)).help(how));
     };

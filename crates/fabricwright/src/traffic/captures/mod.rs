@@ -70,13 +70,8 @@ pub(super) fn write(
         LinkLayer::Ethernet => left_out.extend(snapshot.switches(&mut files)?),
     }
     graph.hosts().for_each(|host| snapshot.host(host, &mut files));
-    for (name, text) in files {
-        let path = folder.join(name);
-        let written = fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, text));
-        written
-            .map_err(|why| Diagnostic::new(format!("cannot write {}: {why}", path.display())))?;
-    }
+    let files: Vec<_> = files.into_iter().map(|(name, text)| (folder.join(name), text)).collect();
+    crate::files::write_all(&files)?;
     Ok(left_out)
 }
 

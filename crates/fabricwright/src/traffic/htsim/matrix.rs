@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, HashSet};
 
 use fabricwright_model::Result;
+use fabricwright_model::text::Text;
 use fabricwright_model::units::Duration;
 use fabricwright_sim::flows::{Flow, Flows};
 use fabricwright_sim::traffic::GateId;
 
 use super::topology::{Tree, Uplink};
 use crate::lines::{Line, file_error, lines};
-use fabricwright_model::text::Text;
 
 const COUNTS: [&str; 4] = ["Nodes", "Connections", "Triggers", "Failures"];
+const KINDS: [&str; 3] = ["oneshot", "multishot", "barrier"];
 const FLOW_KEYS: [&str; 8] =
     ["size", "start", "trigger", "id", "send_done_trigger", "recv_done_trigger", "prio", "msg"];
 /// The most pairs of a signal and a waiting flow in all `multishot` triggers.
@@ -86,8 +87,9 @@ impl Matrix {
 impl<'a> Reader<'a> {
     fn line(&mut self, line: Line<'a>) -> Result<()> {
         let first = line.words().next().unwrap_or_default();
-        if let Some((src, dst)) = first.split_once("->") {
-            self.flow(line, src, dst)
+        let arrow = line.text.split_once("->").or_else(|| line.text.split_once('→'));
+        if let Some((src, rest)) = arrow.filter(|(src, _)| !src.contains('#')) {
+            self.flow(line, src.trim(), Line { text: rest, ..line }.words())
         } else if first.eq_ignore_ascii_case("trigger") {
             self.define_trigger(line)
         } else if first.eq_ignore_ascii_case("failure") {
@@ -107,12 +109,18 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn flow(&mut self, line: Line<'a>, src: &str, dst: &str) -> Result<()> {
+    fn flow(
+        &mut self,
+        line: Line<'a>,
+        src: &str,
+        mut rest: impl Iterator<Item = &'a str>,
+    ) -> Result<()> {
+        let dst = rest.next().unwrap_or_default();
         let host = |word| line.whole("a host", word, 0..=u64::from(self.tree.hosts) - 1);
         let (src, dst, index) = (host(src)? as u32, host(dst)? as u32, self.flow_lines.len());
         line.admit_flow(src, dst, index)?;
         let [size, start, trigger, id, acked, received, prio, msg] =
-            line.values(line.words().skip(1), FLOW_KEYS)?;
+            line.values(rest, FLOW_KEYS)?;
         if msg.is_some() {
             return Err(line
                 .error("`msg` reuses a connection, which is not modelled")
@@ -154,7 +162,7 @@ impl<'a> Reader<'a> {
 
     fn start_at(&mut self, line: Line<'a>, word: &str) -> Result<GateId> {
         let time = line.time("`start`", word, self.start_unit)?;
-        if !word.ends_with('s') {
+        if !word.ends_with(char::is_alphabetic) {
             self.matrix.latest_bare_start = self.matrix.latest_bare_start.max(time);
         }
         Ok(self.matrix.flows.at(time))
@@ -167,9 +175,9 @@ impl<'a> Reader<'a> {
     }
 
     fn define_trigger(&mut self, line: Line<'a>) -> Result<()> {
-        let is_kind = |word: &&str| word.ends_with("shot") || *word == "barrier";
-        let kinds: Vec<_> = line.words().filter(is_kind).collect();
-        let rest = line.words().skip(1).filter(|word| !is_kind(word));
+        let kind = |word: &str| KINDS.into_iter().find(|kind| kind.eq_ignore_ascii_case(word));
+        let kinds: Vec<_> = line.words().filter_map(kind).take(2).collect();
+        let rest = line.words().skip(1).filter(|word| kind(word).is_none());
         let (id, kind) = match (&kinds[..], line.values(rest, ["id", "count"])?) {
             (["oneshot"], [Some(id), None]) => (id, Kind::Oneshot),
             (["multishot"], [Some(id), None]) => (id, Kind::Multishot),

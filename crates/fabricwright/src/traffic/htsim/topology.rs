@@ -1,11 +1,13 @@
 //! htsim's `.topo` files: a fat tree given by the radix and speed of each tier.
 
+use std::collections::HashSet;
+
 use fabricwright_model::graph::{Graph, GraphBuilder, Owner, SwitchId, Tier};
+use fabricwright_model::text::Text;
 use fabricwright_model::units::{Bytes, Duration, Rate};
 use fabricwright_model::{Diagnostic, Result};
 
 use crate::lines::{Line, file_error, lines};
-use fabricwright_model::text::Text;
 
 const MAX_HOSTS: u64 = 1 << 17;
 const MAX_RADIX: u64 = 1024;
@@ -48,7 +50,7 @@ pub(super) struct Level {
 }
 
 /// One link that leads up from a switch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Uplink {
     pub(super) level: usize,
     pub(super) switch: u64,
@@ -81,7 +83,9 @@ impl<'a> Block<'a> {
 
     fn nanos(&self, key: &str, least: f64) -> Result<Duration> {
         let (word, line) = self.required(key)?;
-        Ok(Duration::nanos(1).scaled(line.real(key, word, least..=1e8)?))
+        let nanos =
+            word.parse().map_or(word.to_owned(), |time: Duration| time.as_nanos().to_string());
+        Ok(Duration::nanos(1).scaled(line.real(key, &nanos, least..=1e8)?))
     }
 
     /// `total / parts`, blaming `key` if that is not whole.
@@ -109,6 +113,8 @@ impl<'a> Block<'a> {
         const SPEED: &str = "Downlink_speed_Gbps";
         const SWITCH: &str = "Switch_Latency_ns";
         let (speed, line) = self.required(SPEED)?;
+        let gbps =
+            speed.parse().map_or(speed.to_owned(), |rate: Rate| (rate.0 as f64 / 1e9).to_string());
         if top {
             self.expect("Oversubscribed", self.whole_or_one("Oversubscribed")?, 1)?;
             if let Some((word, line)) = self.get("Radix_Up") {
@@ -124,7 +130,7 @@ impl<'a> Block<'a> {
                 .map_or(Ok(Duration::ZERO), |_| self.nanos(SWITCH, 0.0))?,
             down: self.whole("Radix_Down", MAX_RADIX)?,
             bundle: self.whole_or_one("Bundle")?,
-            rate: Rate::gbps(1).scaled(line.real(SPEED, speed, 0.1..=25_600.0)?),
+            rate: Rate::gbps(1).scaled(line.real(SPEED, &gbps, 0.1..=25_600.0)?),
             delay: self.nanos("Downlink_Latency_ns", 1.0)?,
         })
     }
@@ -140,7 +146,11 @@ fn blocks(file: &Text) -> Result<Vec<Block<'_>>> {
             blocks.push(open(0));
         }
         if key.eq_ignore_ascii_case("Tier") {
-            blocks.push(open(1 + line.whole("Tier", word, 0..=2)?));
+            let place = 1 + line.whole("Tier", word, 0..=2)?;
+            if blocks.iter().any(|(other, _)| *other == place) {
+                return Err(line.error(format!("`Tier {word}` is given twice")).help("remove one"));
+            }
+            blocks.push(open(place));
             continue;
         }
         let Some((place, block)) = blocks.last_mut() else { continue };
@@ -194,6 +204,7 @@ impl Tree {
 
     /// The tree without the `failed` links. Switches are numbered tier by tier.
     pub(super) fn graph(&self, failed: &[Uplink]) -> Graph {
+        let failed: HashSet<_> = failed.iter().collect();
         let mut builder = GraphBuilder::default();
         let switches: Vec<Vec<SwitchId>> = (self.levels.iter().zip(["tor", "agg", "core"]))
             .map(|(level, name)| {

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use fabricwright_model::text::Text;
 use fabricwright_model::units::{Duration, Rate};
-use fabricwright_model::{Diagnostic, Result};
+use fabricwright_model::{Diagnostic, Result, numbers};
 
 use crate::lines::{Line, file_error, lines};
-use crate::traffic::values::whole_number;
-use fabricwright_model::text::Text;
 
 /// Keys that shape a DCQCN run.
 const HONOURED: [&str; 29] = [
@@ -83,6 +82,7 @@ pub(super) struct Entry<'a> {
 impl<'a> Config<'a> {
     pub(super) fn read(file: &'a Text) -> Result<Self> {
         let known = || HONOURED.into_iter().chain(WITHOUT_EFFECT);
+        let key_of = |word: &str| known().find(|key| key.eq_ignore_ascii_case(word));
         // The model's documented example explains each key in braces.
         let uncommented = |line: Line<'a>| {
             line.words().take_while(|word| !word.starts_with('{')).map(move |word| (word, line))
@@ -90,7 +90,7 @@ impl<'a> Config<'a> {
         let mut words = lines(file).flat_map(uncommented).peekable();
         let mut entries = Vec::new();
         while let Some((word, line)) = words.next() {
-            let Some(key) = known().find(|key| *key == word) else {
+            let Some(key) = key_of(word) else {
                 return Err(line.blame(Diagnostic::unknown("key", word, known())));
             };
             let count = match key {
@@ -101,8 +101,17 @@ impl<'a> Config<'a> {
                 }
                 _ => 1,
             };
-            let value = || words.next_if(|(word, _)| known().all(|key| key != *word));
-            let words: Vec<_> = std::iter::from_fn(value).take(count).map(|(w, _)| w).collect();
+            let value = || words.next_if(|(word, _)| key_of(word).is_none());
+            let mut values: Vec<_> = std::iter::from_fn(value).take(count).collect();
+            // A path may have spaces in it.
+            while let [(path, at)] = &mut values[..]
+                && key.ends_with("_FILE")
+                && let Some((word, _)) =
+                    words.next_if(|(word, on)| on.number == at.number && key_of(word).is_none())
+            {
+                *path = at.between(path, word);
+            }
+            let words: Vec<_> = values.into_iter().map(|(word, _)| word).collect();
             if words.len() < count {
                 let message = format!("`{key}` has {} values, not {count}", words.len());
                 return Err(line.error(message).help("add what is missing"));
@@ -164,7 +173,7 @@ impl<'a> Config<'a> {
 
 /// A rate with its unit, or a bare number of bits per second.
 pub(super) fn rate(line: Line<'_>, word: &str) -> Result<Rate> {
-    whole_number(word)
+    numbers::whole(word)
         .map_or_else(|| word.parse(), |bits| Ok(Rate(bits)))
         .map_err(|why| line.error(why))
 }

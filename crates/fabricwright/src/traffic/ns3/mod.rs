@@ -5,20 +5,19 @@ mod settings;
 mod topology;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use fabricwright_model::Result;
 use fabricwright_model::fabric::{Fabric, LinkChange};
 use fabricwright_model::graph::{Device, NicId};
 use fabricwright_model::routing::Routes;
 use fabricwright_model::settings::Settings;
 use fabricwright_model::text::Text;
 use fabricwright_model::units::{Bytes, Duration};
+use fabricwright_model::{Result, numbers};
 use fabricwright_sim::flows::{Flow, Flows};
 
 use self::config::{Config, Entry};
 use self::topology::Topology;
-use super::values::whole_number;
 use super::{Peer, Scenario};
 use crate::files;
 use crate::lines::{Line, file_error, lines};
@@ -35,8 +34,8 @@ pub(super) fn read(path: &Path, peer: &Peer<'_>) -> Result<Scenario> {
     let text = files::read(path)?;
     let config = Config::read(&text)?;
     let named = |key| {
-        let Entry { line, words } = config.required(key)?;
-        files::read(&path.with_file_name(words[0])).map_err(|error| line.blame(error))
+        let entry = config.required(key)?;
+        files::read(&beside(path, entry)).map_err(|error| entry.line.blame(error))
     };
     let mut warnings = Vec::new();
     let topology = Topology::read(&named("TOPOLOGY_FILE")?, &mut warnings)?;
@@ -70,6 +69,20 @@ pub(super) fn read(path: &Path, peer: &Peer<'_>) -> Result<Scenario> {
     Ok(scenario)
 }
 
+/// The configuration at `path` and the inputs that it names, as far as it can be read.
+pub(super) fn files_of(path: &Path) -> Vec<PathBuf> {
+    // A pipe can be read only once.
+    let text = path.is_file().then(|| files::read(path).ok()).flatten();
+    let config = text.as_ref().and_then(|text| Config::read(text).ok());
+    let named =
+        ["TOPOLOGY_FILE", "FLOW_FILE"].map(|key| Some(beside(path, config.as_ref()?.get(key)?)));
+    named.into_iter().flatten().chain([path.to_owned()]).collect()
+}
+
+fn beside(config: &Path, entry: &Entry<'_>) -> PathBuf {
+    config.with_file_name(entry.words[0].trim_matches('"'))
+}
+
 fn nanoseconds(time: Duration) -> Duration {
     TICK * (time.0 / TICK.0)
 }
@@ -89,7 +102,7 @@ fn counted<'a, T>(
         let message = format!("the file has {} {what}, not {count}", records.len());
         return Err(header.error(message).help("make the two agree"));
     }
-    let left = lines.filter(|line| line.words().next().and_then(whole_number).is_some()).count();
+    let left = lines.filter(|line| line.words().next().and_then(numbers::whole).is_some()).count();
     if left > 0 {
         let file = header.file;
         warnings.push(format!("{file} counts {count} {what}: the other {left} are left out"));
@@ -150,8 +163,7 @@ fn windows(
         return Ok(BTreeMap::new());
     }
     if config.flag("GLOBAL_T", true)? {
-        let all = topology.graph.nics().flat_map(|nic| topology.windows(nic, payload));
-        return Ok(all.max().map(|largest| (NicId(0), largest)).into_iter().collect());
+        return Ok(BTreeMap::from([(NicId(0), topology.largest_window(payload))]));
     }
     let endpoints = topology.endpoints();
     let mut receivers: BTreeMap<NicId, Vec<NicId>> = BTreeMap::new();

@@ -151,6 +151,16 @@ impl Topology {
         Some([port, self.graph.port(port).peer])
     }
 
+    /// The largest of all [`windows`](Self::windows). Hosts with like links to one switch are alike.
+    pub(super) fn largest_window(&self, payload: Bytes) -> Bytes {
+        let (graph, mut seen) = (&self.graph, BTreeSet::new());
+        let unlike = graph.nics().filter(|&nic| {
+            let (port, link) = (graph.nic_port(nic), graph.port(graph.nic_port(nic)));
+            seen.insert((graph.neighbour(port), link.rate, link.delay))
+        });
+        unlike.flat_map(|nic| self.windows(nic, payload)).max().unwrap_or_default()
+    }
+
     /// The bandwidth-delay product between `from` and each NIC, as the model reckons it: the
     /// slowest rate, times twice the delay plus one payload's time on each link.
     pub(super) fn windows(&self, from: NicId, payload: Bytes) -> Vec<Bytes> {

@@ -79,5 +79,5 @@ fn converged_storage_needs_no_second_network() {
 #[test]
 fn the_quotes_are_never_written_over() {
     let project = cluster(8, "").file("q.csv", "part,price\nqm9700,1\n");
-    project.run("design cluster.toml --prices q.csv --csv ./q.csv").refused(&["two files"]);
+    project.run("design cluster.toml --prices q.csv --csv ./q.csv").refused(&["is an input"]);
 }

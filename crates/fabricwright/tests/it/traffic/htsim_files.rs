@@ -119,6 +119,11 @@ fn a_bad_matrix_is_refused_at_its_line() {
         ("0->1 start 0 size 1 msg 2", "not modelled"),
         ("0->1 trigger 9 size 1", "trigger 9 is not defined"),
         ("0->1 trigger 1 size 1 send_done_trigger 1\ntrigger id 1 oneshot", "never start"),
+        (
+            "0->1 trigger 1 size 1 send_done_trigger 2\n1->0 trigger 2 size 1 recv_done_trigger 1\n\
+             trigger id 1 oneshot\ntrigger id 2 oneshot",
+            "wait on each other",
+        ),
         ("trigger id 1 barrier", "not a trigger"),
         ("failure switch_type CORE switch_id 0 link_id 0", "have none"),
         ("Connections 2", "the file has 1"),
@@ -127,6 +132,7 @@ fn a_bad_matrix_is_refused_at_its_line() {
         run(&format!("2->3 id 1 start 0 size 1\n{line}")).refused(&["m.cm:2", why]);
     }
     run("").refused(&["no flows"]);
+    run_on(TREE, "0->1 start 0 size 1", "--until").refused(&["a value is required"]);
 }
 
 #[test]
@@ -155,5 +161,69 @@ fn a_flow_is_neither_padded_to_a_packet_nor_limited_to_32_bits() {
 #[test]
 fn queue_sizes_in_a_tree_are_not_dropped_silently() {
     let run = run_on(&format!("{TREE}Queue_Down 100000\n"), "0->1 start 0 size 1", "");
-    assert!(run.stderr.contains("Queue_Down"), "{}", run.stderr);
+    assert!(run.code == 0 && run.stderr.contains("Queue_Down"), "{}", run.stderr);
+}
+
+const ULTRA: &str = "--json --fabric ultra-ethernet";
+
+/// So many leaves of `down` hosts under as many spines as that.
+fn two_tiers(leaves: u32, down: u32) -> String {
+    let (hosts, link) = (leaves * down, "Downlink_speed_Gbps 400\nDownlink_Latency_ns 1000");
+    format!(
+        "Nodes {hosts}\nTiers 2\nPodsize {hosts}\nTier 0\n{link}\nRadix_Down {down}\n\
+         Radix_Up {down}\nTier 1\n{link}\nRadix_Down {leaves}\n"
+    )
+}
+
+#[test]
+fn the_tree_alone_sets_the_speed_of_a_nic() {
+    for gbps in [100, 400] {
+        let tree = TREE.replace("400", &gbps.to_string());
+        let run = only(&run_on(&tree, "0->1 start 0 size 16MiB", ULTRA), 0);
+        assert_near("end", run.end_ns, 4096.0 * 4160.0 * 8.0 / f64::from(gbps), 0.03);
+    }
+}
+
+#[test]
+fn a_tree_may_have_any_number_of_hosts_and_wide_leaves() {
+    for (leaves, down) in [(10, 10), (2, 128)] {
+        let matrix = format!("0->{} start 0 size 4096", leaves * down - 1);
+        let on = |flags| only(&run_on(&two_tiers(leaves, down), &matrix, flags), 0).end_ns;
+        assert_near("RoCE", on("--json"), alone(1.0, 4.0), 1e-9);
+        assert_near("Ultra Ethernet", on(ULTRA), alone(1.0, 4.0), 0.01);
+    }
+}
+
+#[test]
+fn sprayed_packets_avoid_a_failed_link_of_any_tier() {
+    for (tier, link) in [("TOR", 0), ("AGG", 0), ("AGG", 1)] {
+        let matrix = format!(
+            "0->15 start 0 size 1MiB\nfailure switch_type {tier} switch_id 0 link_id {link}"
+        );
+        let run = only(&run_on(TREE, &matrix, ULTRA), 0);
+        assert_eq!((run.drops, run.data_hops), (0, 256 * 6), "{matrix}");
+    }
+}
+
+#[test]
+fn every_routing_starts_and_ends_a_flow() {
+    for routing in ["static", "ecmp", "flowlet", "spray", "adaptive"] {
+        let flags = format!("--json --set routing={routing}");
+        let run = only(&run_on(TREE, "0->15 start 0 size 4096", &flags), 0);
+        assert_near(routing, run.end_ns, alone(1.0, 6.0), 1e-9);
+    }
+}
+
+#[test]
+fn a_full_queue_drops_and_every_flow_of_the_incast_still_ends() {
+    let matrix: String = (1..16).map(|src| format!("{src}->0 start 0 size 256KiB\n")).collect();
+    for packets in [2, 4, 8, 15] {
+        let limit = packets * 4160;
+        let lossy = format!(
+            "--json --set pfc.priorities=[] --set buffer.queue_limit={limit}B \
+             --set transport.recovery=selective-repeat --set transport.timeout=200us"
+        );
+        let run = only(&run_on(TREE, &matrix, &lossy), 0);
+        assert!(run.drops > 0 && run.peak_queue_bytes <= limit, "{}", run.peak_queue_bytes);
+    }
 }

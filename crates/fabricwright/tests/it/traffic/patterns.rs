@@ -101,3 +101,13 @@ fn options_that_cannot_apply_are_refused() {
     run("--pattern all-to-all --set cluster.nodes=256").refused(&["--endpoints"]);
     run("").refused(&["--pattern"]);
 }
+
+#[test]
+fn two_planes_each_carry_half_of_a_flow() {
+    let flags = "--pattern incast --fan-in 1 --size 8MiB --fabric ultra-ethernet --json";
+    let [one, two] = ["", "--set topology.kind=dual-tor --set topology.planes=2"]
+        .map(|planes| only(&run(&format!("{flags} {planes}")), 0));
+    // Two ports at half the speed.
+    assert_near("end", two.end_ns, one.end_ns, 0.05);
+    assert_eq!(two.hottest_links.len(), 2 * one.hottest_links.len());
+}

@@ -1,6 +1,5 @@
 //! `schema`, `completions` and `man`: what editors, shells and `man` need to know of the program.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
@@ -56,7 +55,9 @@ pub(crate) struct ManArgs {
 
 pub(crate) fn man(args: ManArgs) -> Outcome {
     if let Some(folder) = args.out {
-        write_pages(&folder).map_err(Failure::Output)?;
+        let mut program = crate::command().disable_help_subcommand(true);
+        program.build();
+        fabricwright::write_files(&pages(&program, &folder).map_err(Failure::Output)?)?;
     } else {
         let mut page = Vec::new();
         clap_mangen::Man::new(crate::command()).render(&mut page).map_err(Failure::Output)?;
@@ -65,7 +66,13 @@ pub(crate) fn man(args: ManArgs) -> Outcome {
     Ok(Verdict::Clean)
 }
 
-fn write_pages(folder: &Path) -> std::io::Result<()> {
-    fs::create_dir_all(folder)?;
-    clap_mangen::generate_to(crate::command(), folder)
+/// The page of `command` and those of all below it, by their paths in `folder`.
+fn pages(command: &clap::Command, folder: &Path) -> std::io::Result<Vec<(PathBuf, Vec<u8>)>> {
+    let (man, mut page) = (clap_mangen::Man::new(command.clone()), Vec::new());
+    man.render(&mut page)?;
+    let mut all = vec![(folder.join(man.get_filename()), page)];
+    for below in command.get_subcommands().filter(|below| !below.is_hide_set()) {
+        all.extend(pages(below, folder)?);
+    }
+    Ok(all)
 }

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::ArgGroup;
-use clap::error::ErrorKind;
 use fabricwright::{Traffic, TrafficPattern, TrafficRequest, TrafficRun};
-use fabricwright_model::figures;
 use fabricwright_model::units::{Bytes, Duration};
+use fabricwright_model::{figures, numbers};
 
 use crate::flags::{EngineFlag, Output, ReportFlag, Run, Select};
 use crate::table::Table;
@@ -79,31 +78,14 @@ pub(crate) struct Args {
 }
 
 pub(super) fn size(text: &str) -> Result<u64, String> {
-    text.parse().or_else(|_| text.parse().map(|bytes: Bytes| bytes.0))
+    numbers::whole(text).map_or_else(|| text.parse().map(|bytes: Bytes| bytes.0), Ok)
 }
 
 fn nanos(text: &str) -> Result<f64, String> {
     text.parse().map(Duration::as_nanos)
 }
 
-impl Args {
-    /// An output that would replace an input, or the other output.
-    fn clash(&self) -> Option<&PathBuf> {
-        let resolved = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
-        let inputs = [&self.file, &self.flows, &self.ns3, &self.htsim, &self.topo];
-        let mut taken: BTreeSet<_> = inputs.into_iter().flatten().map(resolved).collect();
-        [&self.series, &self.perfetto]
-            .into_iter()
-            .flatten()
-            .find(|out| !taken.insert(resolved(out)))
-    }
-}
-
 pub(crate) fn run(args: Args) -> Outcome {
-    if let Some(path) = args.clash() {
-        let message = format!("{} is named twice: write the output elsewhere\n", path.display());
-        clap::Error::raw(ErrorKind::ArgumentConflict, message).exit();
-    }
     let cluster = args.file.as_ref().map(|file| args.select.load(file)).transpose()?;
     let mut options = args.run.options(&args.select);
     options.engine = args.engine.engine;

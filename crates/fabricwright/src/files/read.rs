@@ -1,13 +1,15 @@
-//! Every read and write of a file.
+//! Reads that end at a limit, and say why they failed.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
 
 use fabricwright_model::diagnostic::closest;
 use fabricwright_model::text::Text;
 use fabricwright_model::units::Bytes;
 use fabricwright_model::{Diagnostic, Result};
+
+use super::folder_of;
 
 /// The size limit of any input but a cluster file.
 const LARGEST_INPUT: Bytes = Bytes::mib(256);
@@ -38,7 +40,10 @@ pub(crate) fn read_at_most(path: &Path, limit: Bytes) -> Result<Text> {
 /// Reads any file of up to `limit`.
 pub(crate) fn bytes(path: &Path, limit: Bytes) -> Result<Vec<u8>> {
     let name = path.display();
-    let too_large = || Diagnostic::new(format!("{name} is larger than the limit of {limit}"));
+    let too_large = || {
+        Diagnostic::new(format!("{name} is larger than the limit of {limit}"))
+            .help("check that it is the right file, or cut it down")
+    };
     let file = File::open(path).map_err(|why| unreadable(path, &why))?;
     if file.metadata().is_ok_and(|about| about.is_file() && about.len() > limit.0) {
         return Err(too_large());
@@ -53,6 +58,11 @@ pub(crate) fn bytes(path: &Path, limit: Bytes) -> Result<Vec<u8>> {
 
 pub(crate) fn unreadable(path: &Path, why: &io::Error) -> Diagnostic {
     let error = Diagnostic::new(format!("cannot read {}: {why}", path.display()));
+    if path.is_dir() {
+        return error.help("name a file in this folder");
+    } else if path.starts_with("~") || path.iter().any(|part| part == "~") {
+        return error.help("only a shell knows `~`: write the whole path");
+    }
     let neighbours = fs::read_dir(folder_of(path)).into_iter().flatten().flatten();
     let mut names: Vec<_> = neighbours.flat_map(|entry| entry.file_name().into_string()).collect();
     names.sort();
@@ -62,50 +72,5 @@ pub(crate) fn unreadable(path: &Path, why: &io::Error) -> Diagnostic {
             error.help(format!("did you mean {}?", path.with_file_name(meant).display()))
         }
         _ => error,
-    }
-}
-
-pub(crate) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// Writes a whole file or nothing: a failure leaves any older file as it was.
-pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    replace(path, content.as_ref())
-        .map_err(|why| Diagnostic::new(format!("cannot write {}: {why}", path.display())))
-}
-
-fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let old = fs::metadata(path).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        // A pipe or a device must be written to, not replaced.
-        return fs::write(path, content);
-    }
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    // `create_new` gives the usual permissions, where a temporary file would be private.
-    let mut file =
-        tempfile::Builder::new().make_in(folder_of(&target), |to| File::create_new(to))?;
-    file.write_all(content)?;
-    if let Some(old) = old {
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    file.as_file().sync_all()?;
-    file.persist(target)?;
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_write_replaces_the_file_and_leaves_nothing_beside_it() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("out.csv");
-        write(&path, "a long first version").unwrap();
-        write(&path, "second").unwrap();
-        assert_eq!(read(&path).unwrap().text, "second");
-        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
-        assert!(read_at_most(&path, Bytes(5)).unwrap_err().message().contains("limit of 5B"));
     }
 }
