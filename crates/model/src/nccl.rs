@@ -88,7 +88,7 @@ pub enum Protocol {
 
 impl Nccl {
     /// Refuses values that NCCL could not run with.
-    pub fn check(&self, generation: Generation) -> Result<()> {
+    pub(crate) fn check(&self, generation: Generation) -> Result<()> {
         fn within<T>(key: &str, value: Option<T>, range: RangeInclusive<T>) -> Result<()>
         where
             T: PartialOrd + Display,

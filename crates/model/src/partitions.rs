@@ -6,7 +6,7 @@ use crate::settings::Partition;
 use crate::{Diagnostic, Result};
 
 /// The most partitions that a fabric may list; one more holds the NICs that none of them does.
-pub const MOST_PARTITIONS: usize = 127;
+pub(crate) const MOST_PARTITIONS: usize = 127;
 
 /// Each NIC's partitions, as one bit each. Empty where the fabric has none.
 #[derive(Clone, Debug, Default)]

@@ -21,7 +21,7 @@ pub static MEDIA: LazyLock<Catalog<Medium>> =
     LazyLock::new(|| Catalog::parse("cable or optic", include_str!("../../data/media.toml")));
 
 /// What a network needs besides: management switches, fabric managers, licences and racks.
-pub static SERVICES: LazyLock<Catalog<Service>> =
+pub(crate) static SERVICES: LazyLock<Catalog<Service>> =
     LazyLock::new(|| Catalog::parse("service", include_str!("../../data/services.toml")));
 
 /// The lowest and the highest price of one part, in US dollars.
@@ -172,7 +172,7 @@ pub enum MediumKind {
 }
 
 /// The name of the switch that suits NICs of `nic_speed`.
-pub fn default_switch(link_layer: LinkLayer, nic_speed: Rate) -> &'static str {
+pub(crate) fn default_switch(link_layer: LinkLayer, nic_speed: Rate) -> &'static str {
     match (link_layer, nic_speed.0.div_ceil(Rate::gbps(200).0)) {
         (LinkLayer::Infiniband, ..=1) => "qm8700",
         (LinkLayer::Infiniband, 2) => "qm9700",
@@ -183,7 +183,7 @@ pub fn default_switch(link_layer: LinkLayer, nic_speed: Rate) -> &'static str {
 }
 
 /// The name of the slowest built-in NIC that reaches `speed`. Each speaks both link layers.
-pub fn default_nic(speed: Rate) -> &'static str {
+pub(crate) fn default_nic(speed: Rate) -> &'static str {
     match speed.0.div_ceil(Rate::gbps(200).0) {
         ..=1 => "connectx-6",
         2 => "connectx-7",

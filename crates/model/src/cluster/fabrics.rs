@@ -65,7 +65,7 @@ pub(super) struct Choices {
 
 impl FabricSpec {
     /// The preset `name` with its default parts.
-    pub fn of_preset(name: &str, machines: &Machines, parts: &Parts) -> Result<Self> {
+    pub(super) fn of_preset(name: &str, machines: &Machines, parts: &Parts) -> Result<Self> {
         Self::resolve(name, &Table::new(), machines, parts, &|_| false)
     }
 

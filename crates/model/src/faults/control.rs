@@ -13,7 +13,7 @@ const MADS_PER_PORT: u64 = 2;
 
 impl Fabric {
     /// The time to notice that a link has changed, and then to have new routes in every switch.
-    pub fn time_to_reroute(&self) -> (Duration, Duration) {
+    fn time_to_reroute(&self) -> (Duration, Duration) {
         if !self.settings.is_managed() {
             return (Duration::ZERO, self.settings.convergence_time);
         }

@@ -10,7 +10,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use naming::Finder;
-pub use spec::{FaultKind, FaultSpec, LinkName, check};
+pub(crate) use spec::check;
+pub use spec::{FaultKind, FaultSpec, LinkName};
 
 use crate::cluster::Names;
 use crate::fabric::{Fabric, LinkChange, PauseFlood};
@@ -44,7 +45,7 @@ struct Plan {
 }
 
 impl Fabric {
-    /// The same fabric with `faults`, which have passed [`check`].
+    /// The same fabric with `faults`, which have passed `check`.
     pub fn with_faults(mut self, faults: &[FaultSpec]) -> Result<Self> {
         if faults.is_empty() {
             return Ok(self);

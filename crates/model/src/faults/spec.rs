@@ -107,7 +107,7 @@ impl FaultKind {
 }
 
 /// Refuses what is wrong on any fabric. Names are looked up when a fabric is built.
-pub fn check(faults: &[FaultSpec]) -> Result<()> {
+pub(crate) fn check(faults: &[FaultSpec]) -> Result<()> {
     if faults.len() > MOST_FAULTS {
         let message = format!("there are {} faults, and the limit is {MOST_FAULTS}", faults.len());
         return Err(Diagnostic::new(message).at_key("faults").help("remove some"));

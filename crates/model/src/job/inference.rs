@@ -164,8 +164,9 @@ impl Inference {
         let layer =
             |at| model.dense_weights(at, layout.tp) + model.expert_weights(at) / expert_ways;
         let weight = if spec.precision == Precision::Fp8 { 1.0 } else { 2.0 };
+        let tables = if model.tied_embeddings { 1.0 } else { 2.0 };
         weight * (0..model.layers).map(layer).sum::<f64>()
-            + 4.0 * model.embedding_weights() / f64::from(layout.tp)
+            + 2.0 * tables * model.embedding_weights() / f64::from(layout.tp)
             + f64::from(spec.batch) * self.context() * self.cache_bytes()
     }
 }

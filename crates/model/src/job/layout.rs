@@ -83,7 +83,7 @@ impl Layout {
     }
 
     /// The pipeline stage of `rank`.
-    pub fn stage_of(&self, rank: u32) -> u32 {
+    pub(super) fn stage_of(&self, rank: u32) -> u32 {
         rank / self.stride(Axis::Pipeline) % self.pp
     }
 

@@ -63,6 +63,8 @@ impl Mpi {
         Diagnostic::check_range("mpi.placement", nodes, 1..=machines.nodes)?;
         Diagnostic::check_range("mpi.halo", self.halo, Bytes(1)..=Bytes(1 << 34))?;
         Diagnostic::check_range("mpi.all_reduce", self.all_reduce, Bytes(0)..=Bytes(1 << 34))?;
+        let hour = Duration::from_secs(3600.0);
+        Diagnostic::check_range("mpi.compute_time", self.compute_time, Duration::ZERO..=hour)?;
         let ranks = nodes * machines.gpus_per_node;
         let grid = self.grid.clone().unwrap_or_else(|| nearly_a_cube(ranks));
         let product = grid.iter().try_fold(1_u32, |product, &side| product.checked_mul(side));

@@ -149,7 +149,7 @@ impl Transformer {
     }
 
     /// Numbers per token and layer in the cache of an inference server.
-    pub fn cached_width(&self) -> f64 {
+    pub(super) fn cached_width(&self) -> f64 {
         self.latent.map_or(self.kv_width(), |latent| f64::from(latent.kv_rank + latent.rope_dim))
     }
 
@@ -186,7 +186,7 @@ impl Transformer {
     }
 
     /// One GPU's weights of `layer`, split `tp` ways, apart from its routed experts.
-    pub fn dense_weights(&self, layer: u32, tp: u32) -> f64 {
+    pub(super) fn dense_weights(&self, layer: u32, tp: u32) -> f64 {
         let block = self.block_matrices(self.dense_width(layer), tp);
         let router = self.experts_in(layer).map_or(0, |experts| experts.count);
         self.attention_matrices(tp).into_iter().chain(block).map(Matrix::size).sum::<f64>()
@@ -194,7 +194,7 @@ impl Transformer {
     }
 
     /// The weights of all routed experts of `layer`.
-    pub fn expert_weights(&self, layer: u32) -> f64 {
+    pub(super) fn expert_weights(&self, layer: u32) -> f64 {
         self.experts_in(layer).map_or(0.0, |experts| {
             let one: f64 = self.block_matrices(experts.ffn, 1).map(Matrix::size).iter().sum();
             one * f64::from(experts.count)
@@ -234,7 +234,7 @@ impl Transformer {
     }
 
     /// FLOP per trained token: three forward passes, causal attention, no recomputation.
-    pub fn training_flops(&self, sequence: u32) -> f64 {
+    pub(super) fn training_flops(&self, sequence: u32) -> f64 {
         let attention = f64::from(self.layers) * self.attention_flops(sequence) / 2.0;
         3.0 * (2.0 * self.active_parameters() + attention)
     }

@@ -61,7 +61,7 @@ pub fn build(machines: &Machines, spec: &TopologySpec, radix: u32) -> Result<Gra
 ///
 /// Hosts are `node0`, `node1`, …; their endpoints come in order of host, NIC and port. After them
 /// come `storage_ports` hosts of one port each, `storage0`, `storage1`, …
-pub fn build_on(
+pub(crate) fn build_on(
     machines: &Machines,
     spec: &TopologySpec,
     radix: Radix,

@@ -110,7 +110,7 @@ impl TopologySpec {
     }
 
     /// Ports that each NIC is split into.
-    pub fn ports_per_nic(&self) -> u32 {
+    pub(crate) fn ports_per_nic(&self) -> u32 {
         match self.kind {
             Kind::DualTor => 2,
             Kind::MultiPlane if self.split_nics => self.planes.unwrap_or(2),
@@ -125,7 +125,7 @@ impl TopologySpec {
     }
 
     /// Checks what can be checked without knowing the nodes or the switches.
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         self.check_ranges()?;
         if self.kind == Kind::Imported && self.file.is_none() {
             return Err(refuse("kind", "an imported topology needs a `file`")

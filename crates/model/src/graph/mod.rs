@@ -1,6 +1,11 @@
 //! The fabric as a general graph of ports and links. Nothing here assumes a tree.
 
+mod builder;
+mod edits;
+
 use std::ops::Range;
+
+pub use builder::GraphBuilder;
 
 use crate::units::{Duration, Rate};
 
@@ -282,180 +287,10 @@ impl Graph {
         )
     }
 
-    /// Puts `prefix` before the name of every switch.
-    pub fn prefix_switches(&mut self, prefix: &str) {
-        self.switches.iter_mut().for_each(|switch| switch.name.insert_str(0, prefix));
-    }
-
-    /// Sets the delay of a port's link, both ways.
-    pub fn set_delay(&mut self, port: PortId, delay: Duration) {
-        let peer = self.port(port).peer;
-        self.ports[port.index()].delay = delay;
-        self.ports[peer.index()].delay = delay;
-    }
-
-    /// Joins each pair of ports, at the slower one's rate. Together they must be the ends of whole
-    /// cables, and no two NICs may meet.
-    pub fn rewire(&mut self, links: &[[PortId; 2]]) {
-        for &[a, b] in links {
-            let (rate, delay) = (self.port(a).rate.min(self.port(b).rate), self.port(a).delay);
-            for (near, peer) in [(a, b), (b, a)] {
-                self.ports[near.index()] = Port { peer, rate, delay, ..*self.port(near) };
-            }
-        }
-    }
-
-    /// The same graph with an aggregation node on every switch that has none, as fast as all of
-    /// the switch's ports together. Endpoints, switches and slots keep their numbers.
-    pub fn with_aggregators(&self) -> Self {
-        let mut graph = self.clone();
-        let lacking: Vec<_> = (self.switches())
-            .filter(|&s| !self.ports_of(Device::Switch(s)).any(|port| self.is_internal(port)))
-            .collect();
-        graph.owners.extend(lacking.iter().map(|&switch| Owner::Aggregator(switch)));
-        let mut start = graph.owners.len() as u32;
-        for (id, switch) in self.switches().zip(&mut graph.switches) {
-            let ports = switch.ports.len() as u32 + u32::from(lacking.binary_search(&id).is_ok());
-            switch.ports = start..start + ports;
-            start += ports;
-        }
-        let moved = |port: PortId| match self.port(port).device {
-            Device::Nic(_) => port,
-            Device::Switch(switch) => graph.port_at(switch, self.slot(port)),
-        };
-        let mut ports = vec![None; start as usize];
-        for (id, port) in self.ports().zip(&self.ports) {
-            ports[moved(id).index()] = Some(Port { peer: moved(port.peer), ..*port });
-        }
-        for (nic, &switch) in (self.owners.len()..).map(NicId::at).zip(&lacking) {
-            let rate = self.ports_of(Device::Switch(switch)).map(|port| self.port(port).rate).sum();
-            let (own, last) = (graph.nic_port(nic), PortId(graph.switch(switch).ports.end - 1));
-            let end = |device, peer| Some(Port { device, peer, rate, delay: Duration::ZERO });
-            ports[own.index()] = end(Device::Nic(nic), last);
-            ports[last.index()] = end(Device::Switch(switch), own);
-        }
-        graph.ports = ports.into_iter().flatten().collect();
-        graph
-    }
-
     fn port_range(&self, device: Device) -> Range<u32> {
         match device {
             Device::Nic(nic) => nic.0..nic.0 + 1,
             Device::Switch(switch) => self.switch(switch).ports.clone(),
         }
-    }
-}
-
-/// Collects devices and links into a [`Graph`].
-#[derive(Debug, Default)]
-pub struct GraphBuilder {
-    host_names: Vec<String>,
-    owners: Vec<Owner>,
-    switches: Vec<Switch>,
-    links: Vec<([Device; 2], Rate, Duration)>,
-    /// The slots of every link, or of none.
-    seats: Vec<[u16; 2]>,
-}
-
-impl GraphBuilder {
-    /// Adds a server with no endpoints yet.
-    pub fn host(&mut self, name: impl Into<String>) -> HostId {
-        self.host_names.push(name.into());
-        HostId::at(self.host_names.len() - 1)
-    }
-
-    /// Adds a switch with no links yet.
-    pub fn switch(&mut self, name: impl Into<String>, tier: Tier) -> SwitchId {
-        self.switches.push(Switch {
-            name: name.into(),
-            tier,
-            group: None,
-            fastest: Rate::ZERO,
-            ports: 0..0,
-            labels: Vec::new(),
-        });
-        SwitchId::at(self.switches.len() - 1)
-    }
-
-    /// Puts a switch into a group of a dragonfly.
-    pub fn set_group(&mut self, switch: SwitchId, group: u32) {
-        self.switches[switch.index()].group = Some(group);
-    }
-
-    /// Adds an endpoint and its link to the next free slot of `switch`.
-    pub fn nic(&mut self, owner: Owner, switch: SwitchId, rate: Rate, delay: Duration) -> NicId {
-        let nic = NicId::at(self.owners.len());
-        self.owners.push(owner);
-        self.links.push(([Device::Nic(nic), Device::Switch(switch)], rate, delay));
-        if matches!(owner, Owner::Host { .. }) {
-            self.note_rate(switch, rate);
-        }
-        nic
-    }
-
-    /// Links the next free slots of two switches.
-    pub fn link(&mut self, a: SwitchId, b: SwitchId, rate: Rate, delay: Duration) {
-        self.links.push(([Device::Switch(a), Device::Switch(b)], rate, delay));
-        self.note_rate(a, rate);
-        self.note_rate(b, rate);
-    }
-
-    /// Names a switch's ports, slot by slot.
-    pub fn label_ports(&mut self, switch: SwitchId, labels: Vec<String>) {
-        self.switches[switch.index()].labels = labels;
-    }
-
-    /// Gives the latest link these slots in place of the next free ones. Every link must then have
-    /// its own, and they must leave no gap.
-    pub fn seat_last(&mut self, slots: [u16; 2]) {
-        self.seats.push(slots);
-    }
-
-    fn note_rate(&mut self, switch: SwitchId, rate: Rate) {
-        let fastest = &mut self.switches[switch.index()].fastest;
-        *fastest = rate.max(*fastest);
-    }
-
-    /// Lays the ports out.
-    pub fn finish(self) -> Graph {
-        let Self { host_names, owners, mut switches, links, seats } = self;
-        let mut degrees = vec![0; switches.len()];
-        for device in links.iter().flat_map(|link| link.0) {
-            if let Device::Switch(switch) = device {
-                degrees[switch.index()] += 1;
-            }
-        }
-        let mut start = owners.len() as u32;
-        for (switch, degree) in switches.iter_mut().zip(degrees) {
-            switch.ports = start..start;
-            start += degree;
-        }
-        let mut ports = vec![None; start as usize];
-        for (link, (ends, rate, delay)) in links.into_iter().enumerate() {
-            let [a, b] = [0, 1].map(|end| match ends[end] {
-                Device::Nic(nic) => PortId(nic.0),
-                Device::Switch(switch) => {
-                    let taken = &mut switches[switch.index()].ports;
-                    taken.end += 1;
-                    let seat = seats.get(link).map(|slots| taken.start + u32::from(slots[end]));
-                    PortId(seat.unwrap_or(taken.end - 1))
-                }
-            });
-            ports[a.index()] = Some(Port { device: ends[0], peer: b, rate, delay });
-            ports[b.index()] = Some(Port { device: ends[1], peer: a, rate, delay });
-        }
-        let mut places: Vec<_> = (owners.iter().enumerate())
-            .filter_map(|(nic, owner)| match *owner {
-                Owner::Host { host, rail, plane } => Some((host, rail, plane, NicId::at(nic))),
-                Owner::Aggregator(_) => None,
-            })
-            .collect();
-        places.sort_unstable();
-        let mut host_nics = vec![Vec::new(); host_names.len()];
-        for (host, .., nic) in places {
-            host_nics[host.index()].push(nic);
-        }
-        let ports = ports.into_iter().flatten().collect();
-        Graph { host_names, host_nics, owners, switches, ports }
     }
 }
