@@ -1,6 +1,7 @@
 //! End-to-end tests, one module per area.
 
 mod accept;
+mod arithmetic;
 mod catalog;
 mod cluster_file;
 mod collective;
@@ -8,6 +9,7 @@ mod compare;
 mod conventions;
 mod design;
 mod doctor;
+mod effects;
 mod engines;
 mod export;
 mod harness;
@@ -16,9 +18,11 @@ mod init;
 mod inputs;
 mod long_claims;
 mod long_engines;
+mod properties;
 mod reference_hop_cost;
 mod reference_nccl;
 mod reference_opensm;
+mod releases;
 mod sweep;
 mod traffic;
 mod train;

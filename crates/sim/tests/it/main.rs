@@ -1,6 +1,7 @@
 //! The engines and workloads, through the crate's interface.
 
 mod packet_bench;
+mod packet_counts;
 mod packet_mechanisms;
 mod packet_properties;
 mod packet_timing;

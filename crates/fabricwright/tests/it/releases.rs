@@ -1,0 +1,129 @@
+//! What each release read and wrote, which every later one must still read and match in shape.
+//!
+//! A folder of `tests/releases` has a release's files, its `commands.txt` and their `results`.
+//! With `FABRICWRIGHT_RECORD` set, the results of this version are written anew.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use walkdir::WalkDir;
+
+use crate::harness::{Project, root};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Its fields are causes, which come and go with the run.
+const DATA: &str = "drops_by_cause";
+
+/// Each field's path, and each path with its type.
+fn shape(json: &Value, path: &str) -> BTreeSet<String> {
+    let (kind, inner): (_, Vec<_>) = match json {
+        Value::Null => return [path.to_owned()].into(),
+        Value::Bool(_) => ("boolean", Vec::new()),
+        Value::Number(_) => ("number", Vec::new()),
+        Value::String(_) => ("text", Vec::new()),
+        Value::Array(items) => ("list", items.iter().map(|item| ("[]", item)).collect()),
+        Value::Object(fields) => {
+            let fields = fields.iter().filter(|_| !path.ends_with(DATA));
+            ("object", fields.map(|(name, value)| (name.as_str(), value)).collect())
+        }
+    };
+    let inner = inner.into_iter().flat_map(|(step, value)| shape(value, &format!("{path}.{step}")));
+    inner.chain([path.to_owned(), format!("{path}: {kind}")]).collect()
+}
+
+/// What `stored` has and `fresh` lacks. Notes and warnings come and go, so a list of text may be empty.
+fn lost(stored: &Value, fresh: &Value) -> Vec<String> {
+    let [stored, fresh] = [stored, fresh].map(|json| shape(json, ""));
+    let emptied = |entry: &&String| {
+        let item = entry.trim_end_matches(": text");
+        item.ends_with("[]") && stored.contains(&format!("{item}: text")) && !fresh.contains(item)
+    };
+    stored.difference(&fresh).filter(|entry| !emptied(entry)).cloned().collect()
+}
+
+/// Cuts long text short, and drops the entries of lists that add nothing to the shape.
+fn trim(json: &mut Value) {
+    match json {
+        Value::String(text) => *text = text.chars().take(60).collect(),
+        Value::Object(fields) => fields.values_mut().for_each(trim),
+        Value::Array(items) => {
+            let mut seen = BTreeSet::new();
+            items.retain(|item| {
+                let known = seen.len();
+                seen.extend(shape(item, ""));
+                seen.len() > known
+            });
+            items.iter_mut().for_each(trim);
+        }
+        _ => {}
+    }
+}
+
+fn copy_of(release: &Path) -> Project {
+    let files = WalkDir::new(release).into_iter().map(|entry| entry.unwrap().into_path());
+    files.filter(|path| path.is_file()).fold(Project::empty(), |project, path| {
+        let name = path.strip_prefix(release).unwrap().to_str().unwrap();
+        project.file(name, fs::read(&path).unwrap())
+    })
+}
+
+fn answer(project: &Project, arguments: &str) -> Value {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_fabricwright"));
+    // `collect` must not find this machine's tools.
+    command.env("PATH", project.path("no-tools")).current_dir(project.path(""));
+    let output = command.args(arguments.split(' ')).arg("--json").output().unwrap();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{arguments}: {errors}"))
+}
+
+#[test]
+fn every_release_is_still_read_and_its_results_keep_their_shape() {
+    let releases = root().join("crates/fabricwright/tests/releases");
+    assert!(releases.join(VERSION).exists(), "copy the last release's folder to {VERSION}");
+    let mut losses = Vec::new();
+    for release in fs::read_dir(releases).unwrap().map(|entry| entry.unwrap().path()) {
+        let records =
+            release.ends_with(VERSION) && std::env::var_os("FABRICWRIGHT_RECORD").is_some();
+        let project = copy_of(&release);
+        for line in fs::read_to_string(release.join("commands.txt")).unwrap().lines() {
+            let (name, arguments) = line.split_once(": ").unwrap();
+            let path = release.join(format!("results/{name}.json"));
+            let mut fresh = answer(&project, arguments);
+            if records {
+                trim(&mut fresh);
+                fs::write(&path, format!("{fresh:#}\n")).unwrap();
+            }
+            let stored: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+            assert_eq!(stored["format"], fresh["format"], "{}", path.display());
+            losses
+                .extend(lost(&stored, &fresh).iter().map(|at| format!("{}: {at}", path.display())));
+        }
+    }
+    assert!(losses.is_empty(), "fields are gone or have another type: {losses:#?}");
+}
+
+#[test]
+fn every_result_has_a_fixture_of_this_release() {
+    let package = root().join("crates/fabricwright");
+    for schema in fs::read_dir(package.join("schemas")).unwrap() {
+        let name = schema.unwrap().file_name();
+        let fixture = package.join(format!("tests/releases/{VERSION}/results")).join(&name);
+        assert!(name == "cluster.json" || fixture.exists(), "no {}", fixture.display());
+    }
+}
+
+#[test]
+fn a_new_field_keeps_the_shape_and_a_lost_or_changed_one_does_not() {
+    let stored = json!({ "rows": [{ "time": 1, "name": "a", "failure": null }], "notes": ["x"] });
+    let grown =
+        json!({ "rows": [{ "time": 0.5, "name": "", "failure": "", "new": 1 }], "notes": [] });
+    assert_eq!(lost(&stored, &grown), [""; 0]);
+    let broken = json!({ "rows": [{ "time": "1", "name": "a" }], "notes": [1] });
+    assert_eq!(
+        lost(&stored, &broken),
+        [".notes.[]: text", ".rows.[].failure", ".rows.[].time: number"]
+    );
+}
