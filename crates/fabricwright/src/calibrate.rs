@@ -17,7 +17,7 @@ use serde::Serialize;
 use crate::measured::Setup;
 use crate::train::percentile;
 use crate::validate::{Case, fit_own};
-use crate::{Cluster, Options, PredictedPoint, PredictedRun, Result, doctor, fabrics};
+use crate::{Cluster, Options, PredictedPoint, PredictedRun, Result, captures, fabrics};
 
 /// From this size the links decide the time, and no host constant may excuse it.
 const LARGE: u64 = 255 << 20;
@@ -103,7 +103,7 @@ pub fn calibrate(cluster: &Cluster, paths: &[PathBuf], options: &Options) -> Res
 }
 
 fn run(cluster: &Cluster, paths: &[PathBuf], options: &Options) -> model::Result<Calibration> {
-    let (captures, files) = doctor::read(paths, options)?;
+    let (captures, files) = captures::read(paths, options)?;
     let (_, fabric) = fabrics::as_planned(cluster, captures.link_layer(), options)?;
     let mut model = cluster.model().clone();
     // The fit varies the constants, which the file's own values would hide.

@@ -13,6 +13,7 @@
 
 mod accept;
 mod calibrate;
+mod captures;
 mod catalog;
 mod cluster;
 mod collect;
@@ -44,6 +45,7 @@ pub use accept::{
     Verdict, accept_check, accept_plan,
 };
 pub use calibrate::{CalibratedConstant, CalibratedRun, Calibration, calibrate};
+pub use captures::{CaptureFile, Evidence};
 pub use catalog::{Catalog, CatalogEntry, CatalogRequest, CatalogValue, catalog};
 pub use cluster::Cluster;
 pub use collect::{CollectRequest, Collection, collect};
@@ -59,9 +61,7 @@ pub use design::{
     Growth, ImportedFabric, LinkCounts, MigratedPart, Migration, OwnershipCost, Pathway, Rack,
     TierCounts, design,
 };
-pub use doctor::{
-    CaptureFile, Diagnosis, DoctorRequest, Evidence, Finding, Severity, StepCost, doctor,
-};
+pub use doctor::{Diagnosis, DoctorRequest, Finding, Severity, StepCost, doctor};
 pub use error::{Error, Result};
 pub use export::{Export, ExportRequest, ExportedTarget, FabricExport, export};
 pub use fabrics::{Skipped, notes};

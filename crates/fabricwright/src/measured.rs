@@ -1,5 +1,7 @@
 //! A user's own runs of nccl-tests, and the same runs in the simulation.
 
+use std::collections::BTreeMap;
+
 use fabricwright_model::cluster::{Cluster, GpuId};
 use fabricwright_model::fabric::Fabric;
 use fabricwright_model::fitted::Constants;
@@ -81,8 +83,8 @@ impl Setup {
             }
         };
         let known = || graph.hosts().take(machines.nodes as usize);
-        let find = |name: &&str| known().find(|&host| graph.host_name(host) == *name);
-        let hosts: Option<Vec<_>> = names.iter().map(find).collect();
+        let by_name: BTreeMap<_, _> = known().map(|host| (graph.host_name(host), host)).collect();
+        let hosts: Option<Vec<_>> = names.iter().map(|name| by_name.get(name).copied()).collect();
         let hosts = hosts.filter(|hosts| !hosts.is_empty());
         let groups = vec![hosts.unwrap_or_else(|| known().take(nodes as usize).collect())];
         Ok(Self { operation, groups, gpus_per_node })

@@ -1,5 +1,6 @@
 #
-# Run it from a folder that every node shares, then `fabricwright accept check FILE "$OUT"`.
+# Run it from a folder that every node shares, then `fabricwright accept check FILE "$OUT"` with
+# the flags that made this script.
 #   HOSTS           the nodes' names, in the order of the cable list
 #   DEVICES         a node's RDMA devices, in the order of its NICs there
 #   NCCL_TESTS      the folder of all_reduce_perf and the others [default: on the PATH]
@@ -68,6 +69,7 @@ if [ "${1:-}" = --node ]; then
 fi
 # Slurm runs a copy of the script, which other nodes cannot see.
 mkdir -p "$OUT" && cp "$0" "$OUT/.accept.sh" || exit 2
+grep -m 1 '^# Acceptance tests' "$0" >"$OUT/@STAMP@"
 for round in @PAIR_ROUNDS@; do
     echo "$round" >&2
     launch 1 "$HOSTS" bash "$OUT/.accept.sh" --node "$round"

@@ -22,6 +22,8 @@ const LARGE_COLLECTIVE: Bytes = Bytes::mib(128);
 pub(super) struct Judge<'a> {
     suite: &'a Suite<'a>,
     by_id: BTreeMap<&'a str, usize>,
+    /// A perftest of the user's own is held to this: two NICs and nothing in the way.
+    best_pair: Option<&'a AcceptanceTest>,
     /// The planned tests, and then the user's own runs.
     pub(super) results: Vec<(TestResult, Footprint)>,
     /// Runs and files that count for nothing, each with the reason.
@@ -76,8 +78,11 @@ impl<'a> Judge<'a> {
         let planned = |(test, work): &(AcceptanceTest, Work)| {
             (TestResult::new(test.clone()), Footprint::of(suite, work))
         };
+        let pairs = suite.tests.iter().filter(|(_, work)| matches!(work, Work::Pair(_)));
+        let pairs = pairs.map(|(test, _)| test);
         let mut judge = Self {
             suite,
+            best_pair: pairs.max_by(|a, b| a.expected_gbits_s.total_cmp(&b.expected_gbits_s)),
             by_id,
             results: suite.tests.iter().map(planned).collect(),
             unused: Vec::new(),
@@ -128,11 +133,7 @@ impl<'a> Judge<'a> {
         if let Some(test) = self.planned(&run.command, at, true) {
             return self.results[test].0.record(gbits_s, at);
         }
-        // A run of the user's own is held to the best of the plan: two NICs and nothing in the way.
-        let pairs = self.suite.tests.iter().filter(|(_, work)| matches!(work, Work::Pair(_)));
-        let Some((best, _)) =
-            pairs.max_by(|a, b| a.0.expected_gbits_s.total_cmp(&b.0.expected_gbits_s))
-        else {
+        let Some(best) = self.best_pair else {
             return self
                 .unused
                 .push(format!("{}: the file has no two NICs that can talk", at.file));

@@ -4,6 +4,7 @@ mod judge;
 mod narrow;
 mod rounds;
 mod script;
+mod stamp;
 mod suite;
 
 use std::path::PathBuf;
@@ -12,7 +13,7 @@ use serde::Serialize;
 
 use self::judge::Judge;
 use self::suite::Suite;
-use crate::{Cluster, Evidence, Options, Result, doctor, fabrics};
+use crate::{Cluster, Evidence, Options, Result, captures, fabrics};
 
 /// What starts programs on the nodes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -170,10 +171,17 @@ pub fn accept_check(
     options: &Options,
 ) -> Result<Acceptance> {
     let run = || {
-        let (captures, files) = doctor::read(paths, options)?;
+        let (captures, mut files) = captures::read(paths, options)?;
         let (_, fabric) = fabrics::as_planned(cluster, captures.link_layer(), options)?;
         let suite =
             Suite::new((cluster.model(), &fabric), request, options.hybrid(1), options.progress())?;
+        let mut assumptions = suite.assumptions();
+        if stamp::check(&suite, &mut files)? {
+            let why = "the pass marks are not those in the script: --margin, --engine, --seed, \
+                       the cluster file or the release differs";
+            options.progress().warn(why);
+            assumptions.insert(0, why.replacen('t', "T", 1));
+        }
         let Judge { results, unused, .. } = Judge::run(&suite, &captures, &files);
         Ok(Acceptance {
             fabric: fabric.name.clone(),
@@ -185,7 +193,7 @@ pub fn accept_check(
             suspects: narrow::suspects(&fabric.graph, &results),
             tests: results.into_iter().map(|(test, _)| test).collect(),
             unused,
-            assumptions: suite.assumptions(),
+            assumptions,
         })
     };
     run().map_err(|error| cluster.locate(error))

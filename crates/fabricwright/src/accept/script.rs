@@ -51,6 +51,7 @@ pub(super) fn script(suite: &Suite, launcher: Launcher) -> String {
         ("@COLLECTIVE@", format!("-b 16 -e {}M -f 4 -g 1", COLLECTIVE.0 >> 20)),
         ("@PAIR_ROUNDS@", pair_rounds.join(" ")),
         ("@COLLECTIVE_ROUNDS@", collective_rounds.join(" ")),
+        ("@STAMP@", super::stamp::file_name(suite)),
         ("@ROUNDS@", rounds),
         // Last, so that no name is taken for a blank.
         ("@HOSTS@", hosts.join(" ")),

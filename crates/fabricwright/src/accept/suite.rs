@@ -2,7 +2,7 @@
 
 use fabricwright_model::cluster::Cluster;
 use fabricwright_model::fabric::Fabric;
-use fabricwright_model::figures::{grouped, percent};
+use fabricwright_model::figures::{grouped, memory, percent};
 use fabricwright_model::fitted::Constants;
 use fabricwright_model::graph::{HostId, NicId, Owner};
 use fabricwright_model::settings::Routing;
@@ -26,6 +26,8 @@ pub(super) const MESSAGE: Bytes = Bytes::mib(1);
 const MESSAGES: u32 = 512;
 /// The size at which nccl-tests is judged.
 pub(super) const COLLECTIVE: Bytes = Bytes::mib(4096);
+/// A judgement: the 8 NICs of a node send this in less time than the hosts add to each step.
+const SMALL_SHARE: Bytes = Bytes::mib(4);
 /// A judgement: perftest runs at the link's rate, and the next slower link has half of it.
 const PAIR_MARGIN: f64 = 0.1;
 /// A judgement: wider than the error of nine in ten validated predictions.
@@ -64,6 +66,7 @@ impl<'a> Suite<'a> {
                     .help("give --margin a percentage from 0 to below 100"));
             }
         };
+        progress.report("choosing pairs", 0.0);
         let (rounds, graph) = (Rounds::new(fabric, cluster.machines.nodes), &fabric.graph);
         let ends = |port| [port, graph.port(port).peer].map(|end| graph.port_name(end));
         let uncovered = rounds.uncovered().map(|port| ends(port).join(" to ")).collect();
@@ -134,7 +137,11 @@ impl<'a> Suite<'a> {
                 grouped(self.uncovered.len() as u64)
             )
         }));
-        all.extend(self.notes.iter().cloned());
+        let capitalised = |note: &String| match note.strip_prefix("this ") {
+            Some(rest) => format!("This {rest}"),
+            None => note.clone(),
+        };
+        all.extend(self.notes.iter().map(capitalised));
         all
     }
 
@@ -236,6 +243,14 @@ impl<'a> Suite<'a> {
         };
         self.note(run.notes, run.failure)?;
         let (round, row) = (self.next_round(), &run.rows[0]);
+        let share = Bytes(COLLECTIVE.0 / u64::from(run.ranks));
+        if operation == Operation::AllGather && share < SMALL_SHARE {
+            self.notes.push(format!(
+                "In round {round} a GPU sends {} at a time, so its mark rests on the hosts' \
+                 latency more than on the links: `calibrate` fits that",
+                memory(share.0 as f64)
+            ));
+        }
         for hosts in setup.groups {
             let names = hosts.iter().map(|&host| self.fabric.graph.host_name(host).to_owned());
             let id = format!("r{round}-n{}-{}", hosts[0].0, program(operation));

@@ -82,12 +82,13 @@ fn gather(request: &CollectRequest) -> Result<Collection, Diagnostic> {
     let mut texts = vec![("settings.txt", settings(&mut probe, &devices, &interfaces))];
     if request.subnet {
         for (name, command) in [
-            ("ibnetdiscover.txt", "ibnetdiscover"),
-            ("iblinkinfo.txt", "iblinkinfo"),
-            ("routes.txt", "dump_fts"),
-            ("sminfo.txt", "sminfo"),
+            ("ibnetdiscover.txt", &["ibnetdiscover"][..]),
+            ("iblinkinfo.txt", &["iblinkinfo"]),
+            // With each destination's name, the tables of 16,384 adapters are gigabytes.
+            ("routes.txt", &["dump_fts", "-n"]),
+            ("sminfo.txt", &["sminfo"]),
         ] {
-            probe.run(&[command]);
+            probe.run(command);
             texts.push((name, probe.take()));
         }
     }

@@ -1,9 +1,7 @@
 //! `doctor`: what is wrong in a real cluster, from what its tools printed.
 
-mod input;
 mod page;
 mod plan;
-mod unpack;
 
 use std::path::PathBuf;
 
@@ -13,7 +11,7 @@ use fabricwright_ops::doctor as rules;
 use serde::Serialize;
 
 pub use self::plan::StepCost;
-use crate::{Cluster, Error, Options, ReportFile, Result};
+use crate::{CaptureFile, Cluster, Error, Evidence, Options, ReportFile, Result, captures};
 
 /// What to diagnose.
 #[derive(Clone, Debug, Default)]
@@ -83,32 +81,6 @@ pub enum Severity {
     Note,
 }
 
-/// One line of a capture.
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct Evidence {
-    /// Its path, which goes on inside an archive.
-    pub file: String,
-    /// Counted from 1.
-    pub line: u32,
-    /// The line, with runs of blanks made one.
-    pub text: String,
-}
-
-/// One file that was given.
-#[derive(Clone, Debug, Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[non_exhaustive]
-pub struct CaptureFile {
-    /// Its path, which goes on inside an archive.
-    pub file: String,
-    /// The kinds of capture in it, such as `ibstat`.
-    pub kinds: Vec<&'static str>,
-    /// Why it, or a part of it, could not be read.
-    pub problems: Vec<String>,
-}
-
 impl Diagnosis {
     /// How many findings have this severity.
     pub fn count(&self, severity: Severity) -> usize {
@@ -118,12 +90,6 @@ impl Diagnosis {
     /// Whether there is an error or a warning.
     pub fn has_fault(&self) -> bool {
         self.findings.iter().any(|finding| finding.severity != Severity::Note)
-    }
-}
-
-impl Evidence {
-    pub(crate) fn of(at: &fabricwright_ops::capture::Place) -> Self {
-        Self { file: at.file.to_string(), line: at.line, text: at.text.to_string() }
     }
 }
 
@@ -147,7 +113,7 @@ pub fn doctor(request: &DoctorRequest, options: &Options) -> Result<Diagnosis> {
 
 fn examine(request: &DoctorRequest, options: &Options) -> Result<Diagnosis, Diagnostic> {
     request.report.iter().try_for_each(ReportFile::check)?;
-    let (captures, files) = read(&request.paths, options)?;
+    let (captures, files) = captures::read(&request.paths, options)?;
     let mut found = rules::diagnose(&captures);
     let planned =
         request.plan.as_ref().map(|plan| plan::findings(plan, &captures, &mut found, options));
@@ -162,42 +128,6 @@ fn examine(request: &DoctorRequest, options: &Options) -> Result<Diagnosis, Diag
         .iter()
         .try_for_each(|file| file.write(page::page(&diagnosis), request.plan.as_ref()))?;
     Ok(diagnosis)
-}
-
-/// Everything in `paths`, by host, and what became of each file.
-pub(crate) fn read(
-    paths: &[PathBuf],
-    options: &Options,
-) -> Result<(Captures, Vec<CaptureFile>), Diagnostic> {
-    let scans = input::scan(paths, options)?;
-    let describe = |(_, scan): &(String, fabricwright_ops::capture::Scan)| {
-        let unknown = scan
-            .unknown
-            .iter()
-            .map(|at| format!("line {}: the output of `{}` is not known", at.line, at.text));
-        let mut problems: Vec<_> = scan.refused.iter().cloned().chain(unknown).collect();
-        if scan.kinds.is_empty() && problems.is_empty() {
-            problems.push("it holds no kind of capture that the doctor knows".to_owned());
-        }
-        CaptureFile {
-            file: scan.file.to_string(),
-            kinds: scan.kinds.iter().copied().collect(),
-            problems,
-        }
-    };
-    let files: Vec<_> = scans.iter().map(describe).collect();
-    if files.iter().all(|file| file.kinds.is_empty()) {
-        let first = files.first().map(|file| format!("{}: {}", file.file, file.problems[0]));
-        return Err(Diagnostic::new(format!(
-            "no capture could be read: {}",
-            first.as_deref().unwrap_or("there are no files")
-        ))
-        .help(
-            "give the output of ibstat, iblinkinfo, a job with NCCL_DEBUG=INFO or the like, or \
-             what `fabricwright collect` writes",
-        ));
-    }
-    Ok((Captures::gather(scans), files))
 }
 
 fn diagnosis(

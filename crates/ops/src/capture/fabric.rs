@@ -81,6 +81,10 @@ pub struct Partition {
     pub key: Option<u16>,
     /// Whether a member other than the manager and the switches is a full one.
     pub has_full_member: bool,
+    /// Whether each member is a full one, by its GUID in hexadecimal or a word such as `ALL`.
+    pub members: BTreeMap<String, bool>,
+    /// The code of its broadcast group's MTU.
+    pub mtu: Option<String>,
     /// Where it begins.
     pub at: Place,
 }
@@ -96,6 +100,8 @@ pub struct ManagerConfig {
     pub levels: Vec<Seen<String>>,
     /// The levels that its rules ask for.
     pub levels_used: Vec<Seen<String>>,
+    /// The service level of each rule of `qos-ulps`, such as `any pkey 0x1`.
+    pub service_levels: BTreeMap<String, Seen<String>>,
 }
 
 impl ManagerConfig {
@@ -104,5 +110,6 @@ impl ManagerConfig {
         self.partitions.extend(other.partitions);
         self.levels.extend(other.levels);
         self.levels_used.extend(other.levels_used);
+        self.service_levels.extend(other.service_levels);
     }
 }

@@ -5,8 +5,6 @@ use fabricwright_model::{Diagnostic, Result};
 
 use super::{blame, hex, word_after};
 
-const HEADING: &str = "Unicast lids [";
-
 /// One switch's table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Table {
@@ -27,13 +25,38 @@ pub struct Entry {
     pub port: u8,
     /// The destination's port GUID, unless `-n` left it out.
     pub guid: Option<u64>,
-    /// Where it is.
-    pub line: usize,
 }
 
-/// Whether `text` holds a table.
-pub fn is_dump(text: &str) -> bool {
-    text.contains(HEADING)
+/// A line of a dump.
+#[derive(Clone, Copy)]
+pub(super) enum Row {
+    /// With the switch's GUID, if it is whole.
+    Heading(Option<u64>),
+    /// With the LID and the port, if it is whole.
+    Entry(Option<(u16, u8)>),
+    /// The number of entries above.
+    Total(usize),
+    /// The heading of a table that is not read.
+    Multicast,
+}
+
+impl Row {
+    pub(super) const UNREADABLE: &str = "this is not a LID and a port";
+
+    pub(super) fn of(text: &str) -> Option<Self> {
+        if text.starts_with("0x") {
+            let mut words = text.split_ascii_whitespace();
+            let lid = words.next().and_then(hex).and_then(|lid| lid.try_into().ok());
+            let port = words.next().filter(|digits| digits.len() == 3);
+            Some(Self::Entry(lid.zip(port.and_then(|digits| digits.parse().ok()))))
+        } else if text.starts_with("Unicast lids [") {
+            Some(Self::Heading(word_after(text, "guid").and_then(hex)))
+        } else if text.starts_with("Multicast mlids") {
+            Some(Self::Multicast)
+        } else {
+            text.strip_suffix(" valid lids dumped")?.parse().ok().map(Self::Total)
+        }
+    }
 }
 
 /// Reads every unicast table of a file.
@@ -47,23 +70,24 @@ pub fn parse(file: &Text) -> Result<Vec<Table>> {
                 line,
             )
         };
-        if text.starts_with(HEADING) {
-            let switch = word_after(text, "guid").and_then(hex);
-            let switch = switch.ok_or_else(|| refuse("this table names no switch".to_owned()))?;
-            tables.push(Table { switch, entries: Vec::new(), line });
-            unicast = true;
-        } else if text.starts_with("Multicast mlids") {
-            unicast = false;
-        } else if let Some(table) = tables.last_mut().filter(|_| unicast) {
-            if text.starts_with("0x") {
-                let unreadable = || refuse("this is not a LID and a port".to_owned());
-                table.entries.push(entry(text, line).ok_or_else(unreadable)?);
-            } else if let Some(Ok(count)) =
-                text.strip_suffix(" valid lids dumped").map(str::parse::<usize>)
-                && count > table.entries.len()
-            {
+        match (Row::of(text), tables.last_mut().filter(|_| unicast)) {
+            (Some(Row::Heading(switch)), _) => {
+                let switch =
+                    switch.ok_or_else(|| refuse("this table names no switch".to_owned()))?;
+                tables.push(Table { switch, entries: Vec::new(), line });
+                unicast = true;
+            }
+            (Some(Row::Multicast), _) => unicast = false,
+            (Some(Row::Entry(entry)), Some(table)) => {
+                let (lid, port) = entry.ok_or_else(|| refuse(Row::UNREADABLE.to_owned()))?;
+                let guid = word_after(text, "portguid");
+                let guid = guid.and_then(|word| hex(word.trim_end_matches([':', ')'])));
+                table.entries.push(Entry { lid, port, guid });
+            }
+            (Some(Row::Total(count)), Some(table)) if count > table.entries.len() => {
                 return Err(refuse(format!("only {} of them are above", table.entries.len())));
             }
+            _ => {}
         }
     }
     if tables.is_empty() {
@@ -71,12 +95,4 @@ pub fn parse(file: &Text) -> Result<Vec<Table>> {
             .help("give what `dump_fts` or `ibroute` prints, or OpenSM's opensm-lfts.dump"));
     }
     Ok(tables)
-}
-
-fn entry(text: &str, line: usize) -> Option<Entry> {
-    let mut words = text.split_whitespace();
-    let lid = hex(words.next()?)?.try_into().ok()?;
-    let port = words.next().filter(|digits| digits.len() == 3)?.parse().ok()?;
-    let guid = word_after(text, "portguid").and_then(|word| hex(word.trim_end_matches([':', ')'])));
-    Some(Entry { lid, port, guid, line })
 }

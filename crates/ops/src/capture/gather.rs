@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use fabricwright_model::settings::LinkLayer;
 
-use super::scan::Source;
+use super::paste::Source;
 use super::{Attribute, Host, Scan};
 
 /// Everything that was read.

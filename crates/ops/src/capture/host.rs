@@ -2,13 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::forwarding::Table;
 use super::ibnetdiscover::Subnet;
 use super::{
     Attribute, Counters, FabricPort, Gid, GpuPaths, Interface, Interrupts, Log, Manager,
-    ManagerConfig, NcclTest, Neighbour, Parsed, PciDevice, Perftest, Phy, Place, Port, Seen,
+    ManagerConfig, NcclTest, Neighbour, Parsed, PciDevice, Perftest, Phy, Place, Port, Routes,
+    Seen,
 };
 use crate::qos::SwitchQos;
+
+/// More than one machine has, with its virtual functions. Ports further apart in a paste of many
+/// machines are not compared.
+const MOST_PORTS: usize = 1024;
 
 /// A server or a switch, and whatever was captured on it.
 #[derive(Debug, Default)]
@@ -50,7 +54,7 @@ pub struct Host {
     /// Dumps of `ibnetdiscover`.
     pub subnets: Vec<Parsed<Subnet>>,
     /// Forwarding tables.
-    pub tables: Vec<Parsed<Vec<Table>>>,
+    pub tables: Vec<Routes>,
     /// The rows of `iblinkinfo`.
     pub fabric_ports: Vec<FabricPort>,
     /// The subnet managers that answered it.
@@ -103,6 +107,10 @@ impl Host {
         self.port(device)?.text(Attribute::Interface)
     }
 
+    fn recent_ports(&mut self) -> impl Iterator<Item = &mut Port> {
+        self.ports.iter_mut().rev().take(MOST_PORTS)
+    }
+
     /// Records an attribute. One that contradicts the last begins a new description, so that
     /// nothing is lost when the output of two machines is pasted together.
     pub(crate) fn describe(
@@ -112,7 +120,7 @@ impl Host {
         key: Attribute,
         seen: Seen<String>,
     ) {
-        let known = self.ports.iter_mut().rfind(|at| at.number == number && at.device == device);
+        let known = self.recent_ports().find(|at| at.number == number && at.device == device);
         match known.filter(|port| port.text(key).is_none_or(|old| old == seen.value)) {
             Some(port) => drop(port.attributes.entry(key).or_insert(seen)),
             None => {
@@ -130,7 +138,8 @@ impl Host {
                 (old.number, &old.device) == (port.number, &port.device)
                     && new.all(|(&key, new)| old.text(key).is_none_or(|old| old == new.value))
             };
-            match self.ports.iter_mut().rfind(agrees) {
+            let known = self.recent_ports().find(agrees);
+            match known {
                 Some(old) => old.attributes.extend(port.attributes),
                 None => self.ports.push(port),
             }

@@ -1,5 +1,7 @@
 //! A table of links, one to a row: a cabling plan, what LLDP found, or `design --cables`.
 
+use std::collections::HashMap;
+
 use fabricwright_model::sheet::{Column, Row, Sheet};
 use fabricwright_model::text::Text;
 use fabricwright_model::units::{Length, Rate};
@@ -99,9 +101,15 @@ pub struct End {
 /// Reads the table, as a spreadsheet saves it.
 pub fn parse(file: &Text) -> Result<Links> {
     let sheet = Sheet::read(&file.name, &file.text, &COLUMNS)?;
-    let links = sheet.rows().map(|row| link(&row?)).collect::<Result<Vec<_>>>()?;
+    let mut links = sheet.rows().map(|row| link(&row?)).collect::<Result<Vec<_>>>()?;
     if links.is_empty() {
         return Err(sheet.blame_header(Diagnostic::new("there are no links below this header")));
+    }
+    // Host names know no case, and a table that people fill in has `Leaf1` beside `leaf1`.
+    let mut spellings = HashMap::new();
+    for End { device, .. } in links.iter_mut().flat_map(|link| &mut link.ends) {
+        let first = spellings.entry(device.to_lowercase()).or_insert_with(|| device.clone());
+        device.clone_from(first);
     }
     Ok(Links { links, ignored: sheet.ignored })
 }
@@ -139,6 +147,10 @@ fn quantity<T: std::str::FromStr + PartialOrd + std::fmt::Display>(
     unit: &str,
     range: std::ops::RangeInclusive<T>,
 ) -> Result<Option<T>> {
+    let is_unknown = |cell: &str| ["n/a", "na", "-", "tbd", "?"].contains(&&*cell.to_lowercase());
+    if row.get(column).is_some_and(is_unknown) {
+        return Ok(None);
+    }
     let Some(mut text) = row.number(column)? else { return Ok(None) };
     if text.ends_with(|c: char| c.is_ascii_digit()) {
         text.push_str(unit);

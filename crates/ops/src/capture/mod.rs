@@ -6,7 +6,6 @@
 //! [`Host`], and [`Captures::gather`] then joins the files of each host.
 
 mod benchmarks;
-mod clean;
 mod counters;
 mod fabric;
 pub mod forwarding;
@@ -16,9 +15,11 @@ pub mod ibnetdiscover;
 pub mod links;
 mod log;
 mod machine;
+pub(crate) mod paste;
 mod place;
 mod ports;
 mod readers;
+mod routes;
 mod scan;
 pub(crate) mod words;
 
@@ -31,6 +32,7 @@ pub use log::{Complaint, Log, Sign, Trouble};
 pub use machine::{GpuPaths, Interface, Interrupts, PciDevice, PciKind, PciLink, Phy};
 pub use place::{Document, Parsed, Place, Seen};
 pub use ports::{Attribute, Gid, Port};
+pub use routes::Routes;
 pub use scan::{Scan, Scanner};
 
 use fabricwright_model::Diagnostic;

@@ -76,11 +76,18 @@ pub struct Document {
     pub(super) content: Text,
     /// Each line's number in the file, and where it starts in the content.
     lines: Vec<(u32, u32)>,
+    /// Whether it is one of several that a file holds.
+    is_piece: bool,
 }
 
 impl Document {
     pub(super) fn new(file: &Arc<str>) -> Self {
-        Self { file: Arc::clone(file), content: Text::new(file, ""), lines: Vec::new() }
+        Self {
+            file: Arc::clone(file),
+            content: Text::new(file, ""),
+            lines: Vec::new(),
+            is_piece: false,
+        }
     }
 
     pub(super) fn push(&mut self, number: u32, line: &str) {
@@ -91,11 +98,17 @@ impl Document {
 
     /// The pieces between `cuts`, which are lines counted from 0, in order.
     pub(super) fn cut(&self, cuts: &[usize]) -> Vec<Self> {
-        let mut pieces: Vec<_> = (0..=cuts.len()).map(|_| Self::new(&self.file)).collect();
+        let mut pieces: Vec<_> =
+            (0..=cuts.len()).map(|_| Self { is_piece: true, ..Self::new(&self.file) }).collect();
         for (at, (&(number, _), line)) in self.lines.iter().zip(self.text().lines()).enumerate() {
             pieces[cuts.partition_point(|&cut| cut <= at)].push(number, line);
         }
         pieces
+    }
+
+    /// The line of the file at which it begins, if the file holds others.
+    pub fn start(&self) -> Option<u32> {
+        self.lines.first().filter(|_| self.is_piece).map(|&(number, _)| number)
     }
 
     /// The file's name.

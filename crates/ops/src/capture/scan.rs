@@ -3,19 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use fabricwright_model::figures::grouped;
 use memchr::memmem::Finder;
 
+use super::paste::heading::{Heading, Headings};
+use super::paste::{self, Numbering, Source, prefix, prompt};
 use super::place::Line;
 use super::readers::{self, Reader};
-use super::words::between;
-use super::{Document, Host, Place, clean};
+use super::{Document, Host, Place, Routes};
 
 /// Lines that no line reader took are dropped at this many bytes, unless they begin a document.
 const MOST_HELD: usize = 16 << 20;
 /// A document is refused at this many bytes.
 const LARGEST_DOCUMENT: usize = 256 << 20;
-/// More labels than this in one file are not hosts.
-const MOST_LABELS: usize = 40_000;
+/// The hosts or tasks that one file may name.
+const MOST_HOSTS: usize = 150_000;
 /// Commands with unknown output that are remembered for each host of a file.
 const MOST_UNKNOWN: usize = 20;
 
@@ -33,19 +35,6 @@ pub struct Scan {
     pub(super) hosts: Vec<(Source, Host)>,
 }
 
-/// How a file says whose a line is.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Source {
-    #[default]
-    Unnamed,
-    /// The machine that it was typed on, which may only be a login node.
-    Prompt(String),
-    /// The label of a parallel shell.
-    Label(String),
-    /// The machine that NCCL names in each line.
-    Log(String),
-}
-
 /// Reads one file.
 pub struct Scanner {
     scan: Scan,
@@ -56,18 +45,18 @@ pub struct Scanner {
     logger: Source,
     command: String,
     time: Option<f64>,
+    /// The lines so far.
+    count: u32,
+    /// The line at hand, which the numbering may have held back.
     number: u32,
     /// Bytes added to documents since they were last looked at.
     held: usize,
     nccl: Finder<'static>,
-    /// A lone word under a rule, which names a host if another rule follows, as `dshbak` prints.
-    heading: Heading,
-}
-
-enum Heading {
-    None,
-    Rule,
-    Name(String),
+    numbering: Numbering,
+    headings: Headings,
+    /// Whether `current` is from the path of a file, and so ends with that file.
+    is_of_file: bool,
+    is_crowded: bool,
 }
 
 /// The lines of one host.
@@ -91,10 +80,14 @@ impl Scanner {
             logger: Source::Unnamed,
             command: String::new(),
             time: None,
+            count: 0,
             number: 0,
             held: 0,
             nccl: Finder::new(" NCCL "),
-            heading: Heading::None,
+            numbering: Numbering::default(),
+            headings: Headings::default(),
+            is_of_file: false,
+            is_crowded: false,
         }
     }
 
@@ -107,10 +100,12 @@ impl Scanner {
 
     /// Reads the next line.
     pub fn line(&mut self, line: &str) {
-        self.number = self.number.saturating_add(1);
-        for part in line.trim_end().split('\r') {
-            self.clean_line(&clean::plain(part));
+        self.count = self.count.saturating_add(1);
+        let mut numbering = std::mem::take(&mut self.numbering);
+        for part in line.trim_end_matches(['\r', '\n']).split('\r') {
+            numbering.line(self.count, &paste::plain(part), &mut |at, text| self.sort(at, text));
         }
+        self.numbering = numbering;
         if self.held > MOST_HELD {
             self.shed_documents();
         }
@@ -118,10 +113,20 @@ impl Scanner {
 
     /// Ends the file.
     pub fn finish(mut self) -> Scan {
+        let mut numbering = std::mem::take(&mut self.numbering);
+        numbering.finish(&mut |at, text| self.sort(at, text));
+        self.scan.refused.extend(numbering.doubt.map(|line| {
+            format!(
+                "line {line}: the numbers before the lines are taken as tasks of `srun -l`; if \
+                 they are those of `grep -n`, leave out the -n"
+            )
+        }));
         self.sections.values_mut().for_each(Section::end_command);
         self.read_documents();
         for (source, section) in self.sections {
             self.scan.unknown.extend(section.unknown);
+            let cut = section.host.tables.iter().filter_map(Routes::shortfall);
+            self.scan.refused.extend(cut.take(MOST_UNKNOWN));
             if !section.host.kinds.is_empty() {
                 self.scan.kinds.extend(&section.host.kinds);
                 self.scan.hosts.push((source, section.host));
@@ -134,14 +139,11 @@ impl Scanner {
     fn nccl_line(&mut self, text: &str) -> Option<()> {
         let (before, message) = text.split_at(self.nccl.find(text.as_bytes())?);
         let (name, _) = readers::nccl::origin(before)?;
+        // The dashes that `grep -A` puts after a file's name pass for part of the host's.
+        let name = prefix::grepped(name).map_or(name, |(_, rest)| rest);
         if !matches!(&self.logger, Source::Log(last) if last == name) {
             self.logger = Source::Log(name.to_owned());
-            if self.sections.len() >= MOST_LABELS && !self.sections.contains_key(&self.logger) {
-                self.logger = Source::Unnamed;
-            }
-            self.sections
-                .entry(self.logger.clone())
-                .or_insert_with(|| Section::new(&self.scan.file));
+            self.open(&self.logger.clone())?;
         }
         let (file, number) = (&self.scan.file, self.number);
         let line = Line { file, number, text, indent: 0, command: "", time: None };
@@ -152,54 +154,56 @@ impl Scanner {
         Some(())
     }
 
-    fn clean_line(&mut self, text: &str) {
-        if self.nccl_line(text).is_some() {
+    /// Gives a line to the readers of its host.
+    fn sort(&mut self, number: u32, text: &str) {
+        self.number = number;
+        if self.is_crowded || self.nccl_line(text).is_some() {
             return;
         }
-        let (label, text) = match clean::label(text).filter(|_| clean::grepped(text).is_none()) {
-            Some((name, rest)) if self.sections.len() < MOST_LABELS => {
-                let task = if name.parse::<u32>().is_ok() { "task " } else { "" };
-                (Some(Source::Label(format!("{task}{name}"))), rest)
-            }
-            _ if text.starts_with("node_") && self.sections.len() < MOST_LABELS => {
-                let instance =
-                    between(text, "instance=\"", "\"").and_then(|at| at.split(':').next());
-                (instance.map(|name| Source::Label(name.to_owned())), text)
-            }
-            _ => match clean::grepped(text).filter(|_| self.sections.len() < MOST_LABELS) {
-                Some((host, rest)) => (host.map(|name| Source::Label(name.to_owned())), rest),
-                None => (None, clean::unnumbered(text)),
-            },
-        };
+        let (label, text) = prefix::split(text);
         // Ten digits after `cat` are a counter.
-        if let Some(time) = clean::time(text.trim())
+        if let Some(time) = prompt::time(text.trim())
             && !(text.starts_with('1')
                 && (self.command.contains("counters/") || self.scan.file.contains("counters/")))
         {
             self.time = Some(time);
-            return self.section(label).pending = None;
+            return self.section(label).into_iter().for_each(|section| section.pending = None);
         }
-        if let Some((host, command)) = clean::prompt(text) {
+        if let Some((host, command)) = prompt::prompt(&text) {
             return self.prompt(label, host, command);
         }
-        self.follow_heading(text);
-        let source = label.as_ref().unwrap_or(&self.current);
-        if !self.sections.contains_key(source) {
-            self.sections.insert(source.clone(), Section::new(&self.scan.file));
+        if let Some(heading) = self.headings.follow(text.trim_start()) {
+            return self.heading(label, heading);
         }
+        if !self.sections.contains_key(label.as_ref().unwrap_or(&self.current)) {
+            self.section(label.clone());
+        }
+        let source = label.as_ref().unwrap_or(&self.current);
         let Some(section) = self.sections.get_mut(source) else { return };
         let (file, command) = (&self.scan.file, self.command.as_str());
-        let (indent, number) = (text.len() - text.trim_start().len(), self.number);
+        let indent = text.len() - text.trim_start().len();
         let line = Line { file, number, text: text.trim(), indent, command, time: self.time };
         if !section.read(&line) {
-            section.document.push(self.number, text);
+            section.document.push(number, &text);
             self.held += text.len() + 9;
         }
     }
 
-    fn section(&mut self, label: Option<Source>) -> &mut Section {
-        let source = label.unwrap_or_else(|| self.current.clone());
-        self.sections.entry(source).or_insert_with(|| Section::new(&self.scan.file))
+    fn section(&mut self, label: Option<Source>) -> Option<&mut Section> {
+        self.open(&label.unwrap_or_else(|| self.current.clone()))
+    }
+
+    fn open(&mut self, source: &Source) -> Option<&mut Section> {
+        if self.sections.len() == MOST_HOSTS && !self.sections.contains_key(source) {
+            if !std::mem::replace(&mut self.is_crowded, true) {
+                let (line, most) = (self.number, grouped(MOST_HOSTS as u64));
+                self.scan.refused.push(format!(
+                    "line {line}: it names over {most} hosts, and the rest is not read; split it"
+                ));
+            }
+            return None;
+        }
+        Some(self.sections.entry(source.clone()).or_insert_with(|| Section::new(&self.scan.file)))
     }
 
     fn prompt(&mut self, label: Option<Source>, host: Option<&str>, command: &str) {
@@ -214,7 +218,7 @@ impl Scanner {
         command.clone_into(&mut self.command);
         let (number, place) = (self.number, Place::new(&self.scan.file, self.number, command));
         self.held += command.len() + 9;
-        let section = self.section(label);
+        let Some(section) = self.section(label) else { return };
         readers::nccl::assignments(&place, command, &mut section.host);
         section.end_command();
         section.pending = Some((place, false));
@@ -222,20 +226,21 @@ impl Scanner {
         section.document.push(number, command);
     }
 
-    fn follow_heading(&mut self, text: &str) {
-        let is_rule = (15..=16).contains(&text.len()) && text.bytes().all(|byte| byte == b'-');
-        self.heading = match std::mem::replace(&mut self.heading, Heading::None) {
-            Heading::Name(name) if is_rule => {
-                self.current = Source::Label(name);
-                Heading::None
+    fn heading(&mut self, label: Option<Source>, heading: Heading) {
+        if let Heading::Host(_) | Heading::File(_, Some(_)) = heading {
+            // The command that printed the headings has been understood.
+            self.sections.get_mut(&self.current).into_iter().for_each(|last| last.pending = None);
+        }
+        match heading {
+            Heading::Host(name) => (self.current, self.is_of_file) = (Source::Label(name), false),
+            Heading::Part(name) => self.prompt(label, None, &name),
+            Heading::File(path, host) => {
+                if std::mem::replace(&mut self.is_of_file, host.is_some()) || host.is_some() {
+                    self.current = host.map_or(Source::Unnamed, Source::Label);
+                }
+                self.prompt(label, None, &format!("cat {path}"));
             }
-            _ if is_rule => Heading::Rule,
-            Heading::Rule => match text.split(" (").next() {
-                Some(name) if !name.is_empty() && !name.contains(' ') => Heading::Name(name.into()),
-                _ => Heading::None,
-            },
-            _ => Heading::None,
-        };
+        }
     }
 
     /// Keeps memory bounded in a log of any length.
@@ -249,7 +254,9 @@ impl Scanner {
                 continue;
             } else if is_wanted {
                 let limit = LARGEST_DOCUMENT >> 20;
-                self.scan.refused.push(format!("a dump is over {limit} MiB: split it by switch"));
+                self.scan.refused.push(format!(
+                    "a dump or a configuration is over {limit} MiB: give each switch a file"
+                ));
             }
             section.document = Document::new(&self.scan.file);
         }

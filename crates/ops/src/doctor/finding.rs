@@ -121,6 +121,40 @@ impl Findings {
         }
     }
 
+    /// Has a rule name each link once, though several tools show it, and not at all if one of its
+    /// ends is `told` already. Its subjects must be of the form `END to END (remark)` or `END (…)`.
+    pub(super) fn once_for_each_link(&mut self, rule: &str, mut told: BTreeSet<String>) {
+        let mut own: Vec<_> = self.list.iter_mut().filter(|found| found.rule == rule).collect();
+        // A subject with both ends says more.
+        own.sort_by_key(|found| {
+            (found.severity, !found.subjects.iter().any(|at| at.contains(" to ")))
+        });
+        for finding in own.into_iter().filter(|found| !found.subjects.is_empty()) {
+            let mut named = Vec::new();
+            finding.subjects.retain(|subject| {
+                let link = subject.rsplit_once(" (").map_or(&**subject, |(link, _)| link);
+                // A host's own tools leave out the number of an adapter's first port.
+                let ends = link.split(" to ").map(|end| end.trim_end_matches(" port 1").to_owned());
+                let ends: Vec<_> = ends.collect();
+                let is_new = !ends.iter().any(|end| told.contains(end));
+                if ends.len() > 1 {
+                    told.extend(ends)
+                } else {
+                    named.extend(ends)
+                }
+                is_new
+            });
+            told.extend(named);
+            if finding.subjects.is_empty() {
+                finding.evidence.clear();
+            }
+        }
+        self.index.clear();
+        let all = std::mem::take(&mut self.list).into_iter();
+        all.filter(|found| found.rule != rule || !found.evidence.is_empty())
+            .for_each(|finding| self.add(finding));
+    }
+
     /// Says what could not be checked.
     pub fn cannot_check(&mut self, what: impl Into<String>) {
         let what = what.into();

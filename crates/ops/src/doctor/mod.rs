@@ -23,6 +23,7 @@ pub mod plan;
 mod routes;
 mod switch_ports;
 mod switches;
+mod waiting;
 mod wiring;
 
 pub use finding::{Finding, Findings, Severity};
@@ -37,6 +38,7 @@ pub fn diagnose(captures: &Captures) -> Findings {
     manager::check(captures, found);
     cabling::check(captures, &wirings, found);
     switch_ports::check(captures, &wirings, found);
+    found.once_for_each_link("link-slow", Default::default());
     routes::check(captures, found);
     gids::check(captures, found);
     mtu::check(captures, found);

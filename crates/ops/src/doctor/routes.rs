@@ -7,9 +7,8 @@ use petgraph::graphmap::DiGraphMap;
 
 use super::Severity::{Error, Warning};
 use super::{Finding, Findings};
-use crate::capture::forwarding::Table;
 use crate::capture::ibnetdiscover::{Kind, Subnet};
-use crate::capture::{Captures, Document, Place};
+use crate::capture::{Captures, Routes};
 
 /// A switch and one of its ports.
 type Hop = (usize, u8);
@@ -18,7 +17,7 @@ type Hop = (usize, u8);
 struct Routing<'a> {
     subnet: &'a Subnet,
     /// By node.
-    tables: Vec<Option<Routes<'a>>>,
+    tables: Vec<Option<Table<'a>>>,
     /// The node at the other end of each port, by node.
     far: Vec<BTreeMap<u8, usize>>,
     /// The LID and the node of each adapter's port.
@@ -28,17 +27,16 @@ struct Routing<'a> {
 }
 
 /// A table whose entries are found by LID.
-struct Routes<'a> {
-    table: &'a Table,
-    document: &'a Document,
+struct Table<'a> {
+    routes: &'a Routes,
     /// By LID: the port, or 255 for none.
     ports: Vec<u8>,
 }
 
 pub(super) fn check(captures: &Captures, found: &mut Findings) {
-    let dumps = captures.hosts.iter().flat_map(|host| &host.tables);
-    let tables: Vec<_> =
-        dumps.flat_map(|dump| dump.value.iter().map(|table| (table, &*dump.document))).collect();
+    let tables = captures.hosts.iter().flat_map(|host| &host.tables);
+    let tables: BTreeMap<_, _> =
+        tables.filter(|routes| routes.is_whole()).map(|routes| (routes.switch, routes)).collect();
     let subnets =
         captures.hosts.iter().flat_map(|host| &host.subnets).filter(|_| !tables.is_empty());
     let mut matched = false;
@@ -66,32 +64,21 @@ pub(super) fn check(captures: &Captures, found: &mut Findings) {
     }
 }
 
-impl Routes<'_> {
+impl Table<'_> {
     fn port(&self, lid: u16) -> Option<u8> {
         self.ports.get(usize::from(lid)).copied().filter(|&port| port != u8::MAX)
-    }
-
-    /// The entry of `lid`, or else the heading.
-    fn place(&self, lid: u16) -> Place {
-        let entry = self.table.entries.iter().find(|entry| entry.lid == lid);
-        self.document.place(entry.map_or(self.table.line, |entry| entry.line))
     }
 }
 
 impl<'a> Routing<'a> {
-    fn new(subnet: &'a Subnet, tables: &[(&'a Table, &'a Document)]) -> Self {
-        let by_guid: BTreeMap<_, _> =
-            tables.iter().map(|&(table, document)| (table.switch, (table, document))).collect();
-        let routes = |&(table, document): &(&'a Table, &'a Document)| {
-            let mut ports =
-                vec![
-                    u8::MAX;
-                    table.entries.iter().map(|entry| usize::from(entry.lid) + 1).max().unwrap_or(0)
-                ];
-            table.entries.iter().for_each(|entry| ports[usize::from(entry.lid)] = entry.port);
-            Routes { table, document, ports }
+    fn new(subnet: &'a Subnet, by_guid: &BTreeMap<u64, &'a Routes>) -> Self {
+        let table = |&routes: &&'a Routes| {
+            let lids = routes.entries().map(|(lid, ..)| usize::from(lid) + 1).max();
+            let mut ports = vec![u8::MAX; lids.unwrap_or(0)];
+            routes.entries().for_each(|(lid, port, _)| ports[usize::from(lid)] = port);
+            Table { routes, ports }
         };
-        let tables = subnet.nodes.iter().map(|node| by_guid.get(&node.guid).map(routes)).collect();
+        let tables = subnet.nodes.iter().map(|node| by_guid.get(&node.guid).map(table)).collect();
         let (mut far, mut adapters, mut leaves) =
             (vec![BTreeMap::new(); subnet.nodes.len()], Vec::new(), BTreeSet::new());
         for (near, other) in subnet
@@ -129,9 +116,9 @@ impl<'a> Routing<'a> {
         for (index, &(lid, adapter)) in self.adapters.iter().enumerate() {
             for &leaf in &self.leaves {
                 let (mut at, mut came_by) = (leaf, None);
-                while let Some(routes) = &self.tables[at] {
+                while let Some(table) = &self.tables[at] {
                     let step =
-                        routes.port(lid).and_then(|port| Some((port, *self.far[at].get(&port)?)));
+                        table.port(lid).and_then(|port| Some((port, *self.far[at].get(&port)?)));
                     let onward = step.filter(|&(_, next)| self.is_switch(next));
                     if let Some((from, (port, _))) = came_by
                         .zip(onward)
@@ -168,7 +155,9 @@ impl<'a> Routing<'a> {
             let subject =
                 format!("{} (to {count}, first {})", self.name(switch), self.name(adapter));
             found.add(
-                finding.on(subject).at(self.tables[switch].iter().map(|routes| routes.place(lid))),
+                finding
+                    .on(subject)
+                    .at(self.tables[switch].iter().map(|table| table.routes.place(lid))),
             );
         }
         self.credit_loop(&waits, found);
@@ -180,7 +169,7 @@ impl<'a> Routing<'a> {
         let (_, cycle) = astar(waits, first, |hop| waits.contains_edge(hop, first), |_| 1, |_| 0)?;
         let steps = cycle.iter().zip(cycle.iter().cycle().skip(1));
         let entries = steps.filter_map(|(&from, &to)| {
-            Some(self.tables[from.0].as_ref()?.place(*waits.edge_weight(from, to)?))
+            Some(self.tables[from.0].as_ref()?.routes.place(*waits.edge_weight(from, to)?))
         });
         let names: Vec<_> =
             cycle.iter().map(|&(node, port)| format!("{} port {port}", self.name(node))).collect();
@@ -205,13 +194,13 @@ impl<'a> Routing<'a> {
 
     /// A leaf's busiest uplink should lead to about as many adapters as the mean.
     fn balance(&self, leaf: usize, found: &mut Findings) {
-        let Some(routes) = &self.tables[leaf] else { return };
+        let Some(table) = &self.tables[leaf] else { return };
         let uplinks = self.far[leaf]
             .iter()
             .filter(|&(_, &far)| self.is_switch(far) && !self.leaves.contains(&far));
         let mut loads: BTreeMap<_, _> = uplinks.map(|(&port, _)| (port, (0, 0))).collect();
         for &(lid, _) in &self.adapters {
-            if let Some(load) = routes.port(lid).and_then(|port| loads.get_mut(&port)) {
+            if let Some(load) = table.port(lid).and_then(|port| loads.get_mut(&port)) {
                 *load = (load.0 + 1, lid);
             }
         }
@@ -236,7 +225,7 @@ impl<'a> Routing<'a> {
             found.add(
                 finding
                     .on(format!("{} port {port} ({count}, not {fair})", self.name(leaf)))
-                    .at([routes.place(lid)]),
+                    .at([table.routes.place(lid)]),
             );
         }
     }

@@ -9,7 +9,7 @@ use fabricwright_model::{Diagnostic, Result};
 
 use super::{Adapter, Cable, Places, Socket, Wiring};
 use crate::capture::ibnetdiscover::{self, End, Kind, Node, Subnet};
-use crate::capture::{blame, forwarding};
+use crate::capture::{blame, forwarding, paste};
 
 pub(super) fn import(
     file: &Text,
@@ -140,6 +140,7 @@ fn read_tables(
     let by_guid: HashMap<_, _> = nics().filter_map(|(end, nic)| Some((end.guid?, nic))).collect();
     let by_lid: HashMap<_, _> = nics().filter_map(|(end, nic)| Some((end.lid?, nic))).collect();
     for file in files {
+        let file = &paste::bare(file);
         for table in forwarding::parse(file)? {
             let refuse = |message: &str| {
                 let help = "take the tables once, and at the same time as the topology";

@@ -13,7 +13,7 @@ use fabricwright_model::{Diagnostic, Result};
 use hosts::Hosts;
 pub(crate) use infiniband::{names_host, switch_name};
 
-use crate::capture::ibnetdiscover;
+use crate::capture::{ibnetdiscover, paste};
 
 /// Slots are 16 bits wide, and no switch comes near this.
 const MOST_PORTS: usize = 4096;
@@ -60,8 +60,9 @@ struct Places {
 
 /// Reads `file`, which is `ibnetdiscover`'s or a table of links, with any forwarding `tables`.
 pub fn import(file: &Text, tables: &[Text], request: &ImportRequest<'_>) -> Result<Imported> {
-    if ibnetdiscover::is_dump(&file.text) || file.text.contains("vendid") {
-        return infiniband::import(file, tables, request);
+    let dump = paste::bare(file);
+    if ibnetdiscover::is_dump(&dump.text) || dump.text.contains("vendid") {
+        return infiniband::import(&dump, tables, request);
     }
     let wiring = table::wiring(file, request.hosts)?;
     if !tables.is_empty() {

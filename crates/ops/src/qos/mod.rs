@@ -4,6 +4,7 @@
 //! has the line of that command.
 
 mod cumulus;
+mod drift;
 mod eos;
 mod nxos;
 mod several;
@@ -13,6 +14,7 @@ mod words;
 use std::collections::BTreeMap;
 use std::fmt;
 
+pub use drift::Drift;
 use fabricwright_model::units::{Bytes, Duration, Length, Rate};
 pub(crate) use several::further_switches;
 
@@ -132,19 +134,6 @@ pub struct SwitchQos {
     pub unread: Vec<At<String>>,
 }
 
-/// One value that is not as planned.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Drift {
-    /// The ports on which it differs in this way; none for a setting of the whole switch.
-    pub ports: Vec<String>,
-    /// Such as `kmin of queue 3`.
-    pub setting: String,
-    /// What the plan has.
-    pub planned: Option<String>,
-    /// What the switch has.
-    pub found: Option<At<String>>,
-}
-
 /// Whose QoS configuration `text` is, if anyone's.
 pub fn recognise(text: &str) -> Option<Vendor> {
     // NX-OS goes before EOS, with which it shares some commands.
@@ -176,88 +165,6 @@ impl PortQos {
     /// The output queue of `priority`.
     pub fn queue(&self, priority: u8) -> u8 {
         self.queue_of_priority.get(&priority).map_or(priority, |queue| queue.value)
-    }
-
-    /// Its values without their lines: equal for ports that are set alike.
-    pub(crate) fn settings(&self) -> Vec<(String, String)> {
-        let mut all = self.values();
-        all.put("speed", &self.rate);
-        all.put("cable", &self.cable);
-        all.0.into_iter().map(|(setting, at)| (setting, at.value)).collect()
-    }
-
-    /// Every value as text, by the name of its setting.
-    fn values(&self) -> Values {
-        let mut all = Values::default();
-        all.put("trust", &self.trust);
-        all.each("priority of DSCP", &self.priority_of_dscp);
-        all.each("priority of PCP", &self.priority_of_pcp);
-        all.each("queue of priority", &self.queue_of_priority);
-        all.each("share of queue", &self.shares);
-        all.each("alpha of lossy queue", &self.lossy_alpha);
-        let lossless = self.lossless.as_ref().map(|set| at(format!("{:?}", set.value), set.line));
-        all.put("lossless priorities", &lossless);
-        all.put("watchdog", &self.watchdog);
-        all.put("watchdog time", &self.watchdog_time);
-        all.put("watchdog restoration time", &self.watchdog_restore);
-        for (queue, marking) in &self.ecn {
-            all.put(&format!("ECN of queue {queue}"), &marking.enabled);
-            all.put(&format!("kmin of queue {queue}"), &marking.kmin);
-            all.put(&format!("kmax of queue {queue}"), &marking.kmax);
-            all.put(&format!("marking percentage of queue {queue}"), &marking.percent);
-        }
-        all.put("headroom", &self.headroom);
-        all.put("pause threshold", &self.xoff);
-        all.put("resume offset", &self.xon_offset);
-        all.put("lossless alpha", &self.lossless_alpha);
-        all.put("MTU", &self.mtu);
-        all.put("global pause", &self.global_pause);
-        all
-    }
-}
-
-impl SwitchQos {
-    /// Every value of `planned` that this text changes or lacks.
-    ///
-    /// Ports and settings beyond the plan are the operator's own, and are not drift.
-    pub fn drift_from(&self, planned: &Self) -> Vec<Drift> {
-        let of_switch = |switch: &Self| {
-            let mut all = Values::default();
-            all.put("hash seed", &switch.hash_seed);
-            all
-        };
-        let of_ports = planned.ports.iter().map(|(name, port)| {
-            let own = self.ports.get(name).or(self.ports.get(EVERY_PORT));
-            (Some(name), port.values(), own.map(PortQos::values).unwrap_or_default())
-        });
-        let mut drifts: BTreeMap<_, Drift> = BTreeMap::new();
-        for (port, wanted, mut has) in of_ports.chain([(None, of_switch(planned), of_switch(self))])
-        {
-            for (setting, wanted) in wanted.0 {
-                let found = has.0.remove(&setting);
-                let value = found.as_ref().map(|found| found.value.clone());
-                if value.as_ref() != Some(&wanted.value) {
-                    let key = (setting.clone(), wanted.value.clone(), value);
-                    let first =
-                        Drift { ports: Vec::new(), setting, planned: Some(wanted.value), found };
-                    drifts.entry(key).or_insert(first).ports.extend(port.cloned());
-                }
-            }
-        }
-        drifts.into_values().collect()
-    }
-}
-
-#[derive(Default)]
-struct Values(BTreeMap<String, At<String>>);
-
-impl Values {
-    fn put<T: fmt::Display>(&mut self, setting: &str, value: &Option<At<T>>) {
-        self.0.extend(value.iter().map(|v| (setting.to_owned(), at(v.value.to_string(), v.line))));
-    }
-
-    fn each<T: fmt::Display + Copy>(&mut self, setting: &str, values: &BTreeMap<u8, At<T>>) {
-        values.iter().for_each(|(key, value)| self.put(&format!("{setting} {key}"), &Some(*value)));
     }
 }
 

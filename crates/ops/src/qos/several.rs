@@ -3,6 +3,49 @@
 /// The lines, from 0, at which a second and each further switch begins.
 pub(crate) fn further_switches(text: &str) -> Vec<usize> {
     let lines: Vec<_> = text.lines().map(str::trim).collect();
+    let named = by_name(&lines);
+    let bounds: Vec<_> = [0].into_iter().chain(named).chain([lines.len()]).collect();
+    let of_piece = |piece: &[usize]| {
+        let (start, repeats) = (piece[0], by_repeat(&lines[piece[0]..piece[1]]));
+        [0].into_iter().chain(repeats).map(move |at| start + at)
+    };
+    bounds.windows(2).flat_map(of_piece).skip(1).collect()
+}
+
+/// Where the setting that opened the first switch comes again.
+fn by_repeat(lines: &[&str]) -> Vec<usize> {
+    // A script may come back to an interface, but then it names no second switch.
+    let is_named = lines.iter().any(|line| hostname(line).is_some());
+    let mut openings = (0..).zip(lines).filter_map(|(at, line)| Some((at, opening(line)?)));
+    let first = openings.next().filter(|(_, key)| !is_named || !key.starts_with("interface"));
+    let Some((mut last, first)) = first else { return Vec::new() };
+    let mut cuts = Vec::new();
+    for (at, _) in openings.filter(|(_, key)| *key == first) {
+        // Commands in a row may differ only in their number.
+        if at > last + 2 || !first.starts_with("nv set") {
+            cuts.push((last + 1..at).rfind(|&at| is_heading(lines[at])).unwrap_or(at));
+        }
+        last = at;
+    }
+    cuts
+}
+
+/// What a line sets, without its value, if a configuration can begin with it and has it once.
+fn opening(line: &str) -> Option<&str> {
+    let json = line.trim_start_matches(['{', ' ']);
+    if json.starts_with('"') {
+        let (table, rest) = json.split_once(':')?;
+        let is_table = table.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'_' | b'"' | b' '));
+        return (is_table && rest.trim_start().starts_with('{')).then_some(table);
+    }
+    let with_value = ["ip load-sharing ", "qos map ", "nv set "];
+    let whole = ["interface Et", "qos profile ", "class-map ", "policy-map "];
+    let has = |starts: &[&str]| starts.iter().any(|start| line.starts_with(start));
+    let key = has(&with_value).then(|| line.trim_end_matches(|c: char| c.is_ascii_digit()));
+    key.or(has(&whole).then_some(line))
+}
+
+fn by_name(lines: &[&str]) -> Vec<usize> {
     let names: Vec<_> =
         lines.iter().enumerate().filter_map(|(at, line)| Some((at, hostname(line)?))).collect();
     // NVUE prints its commands sorted, so that QoS comes before the name.
@@ -42,5 +85,7 @@ mod tests {
         assert_eq!(further_switches(&(sorted("a") + &sorted("b"))), [3]);
         assert_eq!(further_switches("hostname a\n! Command: show run\nqos x\nhostname b"), [1]);
         assert!(further_switches("hostname a\nqos x\nhostname a").is_empty());
+        let script = "hostname a\ninterface Et1\nmtu 9000\ninterface Et1\nqos trust dscp";
+        assert!(further_switches(script).is_empty());
     }
 }

@@ -20,6 +20,9 @@ const TABLES: [&str; 10] = [
     "\"ecmp_hash_seed\"",
 ];
 
+/// Objects within objects. The database has three levels.
+const DEEPEST: usize = 64;
+
 type Fields<'a> = BTreeMap<&'a str, At<&'a str>>;
 
 /// Fields by table and key.
@@ -61,6 +64,11 @@ impl<'a> Database<'a> {
                 let (token, length) = token(rest, first);
                 rest = rest[length..].trim_start();
                 match (first, token) {
+                    ('{', _) if path.len() == DEEPEST => {
+                        let why = format!("the JSON is nested more than {DEEPEST} deep");
+                        database.unread.get_mut().push(at(why, line));
+                        return database;
+                    }
                     ('{', _) => path.push(key.take().unwrap_or_default()),
                     ('}', _) => drop(path.pop()),
                     ('"', Some(name)) if rest.starts_with(':') => key = Some(name),
@@ -153,7 +161,8 @@ impl<'a> Database<'a> {
 
     fn read_switch(&self, switch: &mut SwitchQos) {
         let name = |(_, fields)| self.get(fields, "hostname", |name| Some(name.to_owned()));
-        switch.hostname = self.table("DEVICE_METADATA").find_map(name);
+        let hostname = self.table("DEVICE_METADATA").find_map(name);
+        switch.hostname = hostname.filter(|name| !["", "null"].contains(&&*name.value));
         let seed = |(_, fields)| self.get(fields, "ecmp_hash_seed", |seed| seed.parse().ok());
         switch.hash_seed = self.table("").find_map(seed);
         if !self.tables.contains_key("QUEUE") {

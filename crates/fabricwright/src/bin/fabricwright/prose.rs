@@ -21,6 +21,15 @@ pub(crate) fn list(heading: &str, items: &[String]) -> String {
     [heading.to_owned()].into_iter().chain(items).collect::<Vec<_>>().join("\n")
 }
 
+/// The first `shown` of `items`, and how many more the JSON has.
+pub(crate) fn shortened(mut items: Vec<String>, shown: usize) -> Vec<String> {
+    if let Some(more @ 2..) = items.len().checked_sub(shown) {
+        items.truncate(shown);
+        items.push(format!("{} more, which --json lists", grouped(more as u64)));
+    }
+    items
+}
+
 /// The sections that there are, and then the assumptions.
 pub(crate) fn page(
     sections: impl IntoIterator<Item = Option<String>>,

@@ -175,6 +175,12 @@ fn the_script_gives_every_test_a_result_under_either_launcher() {
             .run("accept check cluster.toml accept-results --json")
             .json_with_exit((!broken.is_empty()).into());
         assert!(items(&result["tests"]).iter().all(|test| test["verdict"] != "not-measured"));
+        assert_eq!(result["unused"], json!([]));
+        let check =
+            |flags| project.run(&format!("accept check cluster.toml accept-results {flags}"));
+        check("--set cluster.nodes=4").refused(&["other tests", "--fabric"]);
+        assert!(check("--margin 5").stderr.contains("pass marks are not those in the script"));
+        assert_eq!(check("").stderr, "");
         assert_eq!(
             suspects(&result).concat().contains("node1/nic3 sending to"),
             !broken.is_empty(),

@@ -3,6 +3,8 @@
 mod calibrate;
 mod captures;
 mod check;
+mod flags;
+mod imported;
 mod plan;
 mod reference_real;
 

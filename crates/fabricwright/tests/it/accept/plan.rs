@@ -29,8 +29,7 @@ fn two_swapped_cables_among_2048_gpus_are_named_exactly() {
     assert_eq!(faults(&project.run("doctor net.txt --plan cluster.toml --json")), [""; 0]);
     let project = project.file("net.txt", swapped(&net, "\"node77 mlx5_2\"", "\"node77 mlx5_5\""));
     let run = project.run("doctor net.txt --plan cluster.toml --json");
-    let found: Vec<_> =
-        faults(&run).into_iter().filter(|fault| !fault.starts_with("wrong-rail")).collect();
+    let found = faults(&run);
     let named = "swapped-cables: Two cables are swapped: swap those in node77 mlx5_2 and node77 mlx5_5 (wrong rails: \
                  node77 mlx5_2 is on leaf21 port 14, not leaf18 port 14; node77 mlx5_5 is on leaf18 port 14, not leaf21 port 14).";
     assert!(found.len() == 1 && found[0].starts_with(named), "{found:#?}");
@@ -178,4 +177,62 @@ fn a_changed_value_of_a_host_is_named_with_its_line() {
 #[test]
 fn flags_of_the_plan_need_a_plan() {
     Project::empty().run("doctor x --fabric infiniband").refused(&["--plan"]);
+}
+
+#[test]
+fn partitions_and_the_qos_policy_are_held_against_the_plan() {
+    let tenants = "partitions = [{ name = 'a', members = ['node0'] }]\n\
+                   classes = [{ name = 'rest' }, { name = 'a', service_level = 1 }]";
+    let project = Project::with(&cluster(2, "infiniband-static", tenants));
+    let export =
+        || project.run("export cluster.toml --to opensm --out out --force").exited(0).len();
+    let doctor = || project.run("doctor out/f/opensm --plan cluster.toml --json");
+    let drifts = || -> Vec<String> {
+        let json = doctor().json_with_exit(doctor().code);
+        let drifts = items(&json["findings"]).iter().filter(|finding| finding["rule"] == "drift");
+        drifts.map(|finding| finding["summary"].to_string()).collect()
+    };
+    export();
+    assert_eq!(drifts(), [""; 0]);
+    for (file, old, new, said) in [
+        (
+            "partitions",
+            "ALL=limited",
+            "ALL=full",
+            "partition 0x7fff is full, and the plan has limited",
+        ),
+        (
+            "partitions",
+            "01=full",
+            "01=limited",
+            "0x0001 is limited, and the plan has full: 0x2c90300000001",
+        ),
+        ("partitions", "indx0, mtu=5", "indx0, mtu=4", "MTU code of partition 0x0001 is 4"),
+        ("partitions", "a=0x0001", "a=0x0009", "partition 0x0001 is not set"),
+        ("qos-policy", "0x0001 : 1", "0x1 : 0", "`any pkey 0x1` is 0, and the plan has 1"),
+        ("qos-policy", "default : 0", "default : 2", "`default` is 2, and the plan has 0"),
+    ] {
+        edit(&project, &format!("out/f/opensm/{file}.conf"), old, new);
+        let found = drifts();
+        assert!(found.iter().any(|drift| drift.contains(said)), "{said}: {found:#?}");
+        export();
+    }
+    // Other GUIDs than the plan's are only counted.
+    let real = read(&project, "out/f/opensm/partitions.conf").replace("0x0002c9", "0x0a02c9");
+    std::fs::write(project.path("out/f/opensm/partitions.conf"), real).unwrap();
+    assert_eq!(drifts(), [""; 0]);
+    assert!(doctor().stdout.contains("Which ports are in each partition"));
+}
+
+#[test]
+fn a_slow_link_that_three_tools_show_is_one_finding() {
+    let slow = "[[faults]]\nkind = 'link-slow'\nlink = 'node3/nic0'\nrate = '100Gb/s'";
+    let project = captured(4, "infiniband", slow);
+    // A folder of this name is no part of sysfs.
+    std::fs::rename(project.path("out/f"), project.path("infiniband")).unwrap();
+    for flags in ["", "--plan plan.toml"] {
+        let found = faults(&project.run(&format!("doctor infiniband {flags} --json")));
+        let is_named = found[0].contains("node3 mlx5_0") && !found[0].contains("LID");
+        assert!(found.len() == 1 && is_named, "{found:#?}");
+    }
 }

@@ -14,6 +14,54 @@ const TOOLS: [(&str, &str); 2] = [
     ("mlxlink", "echo '-E- permission denied' >&2\nexit 1"),
 ];
 
+/// Runs `collect` on the folder `host`. Every tool but `tools` is a silent stand-in, so that the
+/// test asks nothing of the real machine.
+fn collect(mut project: Project, tools: &[(&str, &str)], flags: &str) -> (Project, String) {
+    let all = "ibv_devinfo ofed_info nvidia-smi lspci mlnx_qos mlxlink ethtool ip lldpcli \
+               ibnetdiscover iblinkinfo dump_fts sminfo ibqueryerrors";
+    for (tool, script) in all.split(' ').map(|tool| (tool, "")).chain(tools.iter().copied()) {
+        let (name, noted) = (format!("bin/{tool}"), format!("echo {tool} \"$@\" >> asked"));
+        project = project.file(&name, format!("#!/bin/sh\n{noted}\n{script}\n"));
+        std::fs::set_permissions(project.path(&name), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let mut collect = Command::new(env!("CARGO_BIN_EXE_fabricwright"));
+    collect.current_dir(project.path("")).env_clear().env("PATH", project.path("bin"));
+    let output = collect.args(["collect", "--root", "host"]).args(flags.split(' ')).output();
+    (project, String::from_utf8(output.unwrap().stdout).unwrap())
+}
+
+#[test]
+fn the_subnet_is_asked_only_with_the_flag_and_the_doctor_reads_its_answers() {
+    let project = Project::with(
+        "format = 1\n[cluster]\nnode = 'dgx-h100'\nnodes = 2\n[fabrics.f]\npreset = \
+         'infiniband-static'\n[[faults]]\nkind = 'link-slow'\nlink = 'node1/nic2'\nrate = '100Gb/s'",
+    );
+    project.run("traffic cluster.toml --pattern ring --size 1kB --captures real").text();
+    let show = "while IFS= read -r line; do printf '%s\\n' \"$line\"; done < real/f/${0##*/}.txt";
+    // As the real one does, it exits with 1 when it has found errors.
+    let errors = "read n < count\necho $((n + 5)) > count\necho 'Errors for 0x2c9 \"leaf0\"'\necho \
+                  \"GUID 0x2c9 port 1: [SymbolErrorCounter == $n]\"\necho '## 3 ports checked, 1 bad'\nexit 1";
+    let tools = ["ibnetdiscover", "iblinkinfo", "dump_fts", "sminfo"].map(|tool| (tool, show));
+    let tools = [&tools[..], &[("ibqueryerrors", errors)]].concat();
+    let project = project.file("count", "1\n").file("host/proc/sys/kernel/hostname", "ufm1\n");
+    let asked = |project: &Project| std::fs::read_to_string(project.path("asked")).unwrap();
+
+    let (project, said) = collect(project, &tools, "--interval 0 --json");
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&said).unwrap()["host"], "ufm1");
+    assert!(tools.iter().all(|(tool, _)| !asked(&project).contains(tool)));
+
+    let (project, _) = collect(project, &tools, "--interval 300ms --subnet");
+    assert!(asked(&project).contains("dump_fts -n"));
+    let found = Found::of(&project.run("doctor ufm1.tar.gz --json"));
+    found.only(&["link-errors", "link-slow"]).says("link-slow", &["node1 mlx5_2"]);
+    let rise = found.says("link-errors", &["leaf0 port 1 to node0", "symbol_error +5 in"]);
+    let time = rise["summary"].as_str().unwrap().split("+5 in ").nth(1).unwrap();
+    let [number, unit] = [0, 1].map(|at| time.split([' ', ',']).nth(at).unwrap());
+    assert!(unit == "s" || number.parse::<f64>().unwrap() >= 299.0, "{time}");
+    assert!(!found.0["unchecked"].to_string().contains("dump_fts"));
+    project.run("collect --root host --interval 7200").refused(&["an hour"]);
+}
+
 #[test]
 fn the_doctor_reads_what_collect_writes() {
     let port = "host/sys/class/infiniband/mlx5_0/ports/1";
@@ -38,22 +86,7 @@ fn the_doctor_reads_what_collect_writes() {
     ] {
         project = project.file(&format!("{port}/{file}"), format!("{value}\n"));
     }
-    // Every other tool is stood in for too, so that the test asks nothing of the real machine.
-    let silent = ["ibv_devinfo", "ofed_info", "nvidia-smi", "lspci", "mlnx_qos", "ip", "lldpcli"]
-        .map(|tool| (tool, ""));
-    for (tool, script) in TOOLS.into_iter().chain(silent) {
-        project = project.file(&format!("bin/{tool}"), format!("#!/bin/sh\n{script}\n"));
-        std::fs::set_permissions(
-            project.path(&format!("bin/{tool}")),
-            PermissionsExt::from_mode(0o755),
-        )
-        .unwrap();
-    }
-    let mut collect = Command::new(env!("CARGO_BIN_EXE_fabricwright"));
-    collect.current_dir(project.path("")).env_clear().env("PATH", project.path("bin"));
-    let output =
-        collect.args("collect --root host --out all --interval 20ms".split(' ')).output().unwrap();
-    let said = String::from_utf8(output.stdout).unwrap();
+    let (project, said) = collect(project, &TOOLS, "--out all --interval 20ms");
     assert!(
         said.contains("all/gpu17.tar.gz") && said.contains("mlxlink: -E- permission denied"),
         "{said}"

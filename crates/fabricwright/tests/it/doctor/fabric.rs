@@ -102,3 +102,73 @@ fn the_subnet_manager_and_its_files_are_judged() {
         diagnose_text(&text).only(rules);
     }
 }
+
+/// Two leaves with eight adapters each, joined through a spine by their ports 9 to 12.
+fn tree() -> String {
+    let mut text = String::new();
+    for leaf in 1..=2 {
+        writeln!(text, "Switch 12 \"S-{leaf:016x}\" # \"leaf{leaf}\" base port 0 lid {leaf}")
+            .unwrap();
+        for port in 1..=8 {
+            let lid = leaf * 8 + port;
+            writeln!(text, "[{port}] \"H-{lid:016x}\"[1] # \"n{lid} mlx5_0\" lid {lid} 4xHDR")
+                .unwrap();
+        }
+        for port in 9..=12 {
+            let far = leaf * 4 + port - 12;
+            writeln!(text, "[{port}] \"S-{:016x}\"[{far}] # \"spine\" lid 3 4xHDR", 3).unwrap();
+        }
+    }
+    text
+}
+
+#[test]
+fn an_uplink_with_twice_its_share_of_routes_is_named_with_an_entry() {
+    let with = |uplinks: [u32; 8], end: &str| {
+        let ports = (1..=8).chain(uplinks);
+        let entries: String =
+            (9..).zip(ports).map(|(lid, port)| format!("{lid:#06x} {port:03}\n")).collect();
+        let table =
+            format!("Unicast lids [0x0-0x18] of switch Lid 1 guid 0x1 (leaf1):\n{entries}{end}");
+        diagnose(&[("subnet", tree()), ("table", table)])
+    };
+    with([9, 10, 11, 12, 9, 10, 11, 12], "16 valid lids dumped").only(&[]);
+    let uneven = [9, 9, 9, 10, 9, 10, 11, 12];
+    let found = with(uneven, "");
+    let finding =
+        found.only(&["uneven-routes"]).says("uneven-routes", &["leaf1 port 9 (4, not 2)"]);
+    let entry = serde_json::json!({"file": "all/table", "line": 14, "text": "0x0015 009"});
+    assert_eq!(finding["evidence"][0], entry);
+    let cut = with(uneven, "19 valid lids dumped");
+    assert!(cut.only(&[]).0["unchecked"].to_string().contains("line 18: fewer entries"));
+}
+
+/// One counter of leaf1's four uplinks, which rises by `rises` in ten seconds.
+fn uplinks(counter: &str, rises: [u64; 4]) -> super::Found {
+    let reading = |time: u64, values: [u64; 4]| {
+        let port =
+            |(port, value)| format!("# Port counters: Lid 1 port {port}\n{counter}:...{value}\n");
+        format!("{time}\n{}", (9..).zip(values).map(port).collect::<String>())
+    };
+    diagnose(&[
+        ("subnet", tree()),
+        ("counters", reading(1_700_000_000, [0; 4]) + &reading(1_700_000_010, rises)),
+    ])
+}
+
+#[test]
+fn an_uplink_is_hot_from_twice_the_mean() {
+    let sent =
+        |millions: [u64; 4]| uplinks("PortXmitData", millions.map(|words| words * 1_000_000));
+    sent([19, 7, 7, 7]).only(&[]);
+    sent([7, 7, 25, 1]).only(&["hot-link"]).says("hot-link", &["leaf1 port 11 (2.5 times)"]);
+}
+
+#[test]
+fn a_port_is_congested_from_a_twentieth_of_the_time() {
+    // Ten seconds are 2,500 million ticks.
+    uplinks("PortXmitWait", [100_000_000; 4]).only(&[]);
+    uplinks("PortXmitWait", [0, 1_500_000_000, 0, 0])
+        .only(&["congestion"])
+        .says("congestion", &["leaf1 port 10 to spine port 2 (60% of the time)"]);
+}

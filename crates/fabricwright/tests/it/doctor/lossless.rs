@@ -118,6 +118,14 @@ fn switches_in_one_file_are_read_apart() {
         let found = diagnose(&[("both", first.replace("1500000", "100000") + &second)]);
         let summary = found.says("ecn-thresholds", &["leaf0"])["summary"].to_string();
         assert!(!summary.contains("leaf1"), "{vendor}: {summary}");
+        let unnamed = |text: &str| -> String {
+            text.split_inclusive('\n').filter(|line| !line.contains("name")).collect()
+        };
+        let both = unnamed(&first).replace("1500000", "100000") + &unnamed(&second);
+        let found = diagnose(&[("both", both)]);
+        let subjects = found.says("ecn-thresholds", &[])["subjects"].as_array().unwrap();
+        let is_first = |at: &serde_json::Value| at.to_string().contains("both (from line 1)");
+        assert!(subjects.iter().all(is_first), "{vendor}: {subjects:?}");
     }
     let excerpt = |switch, pause| {
         format!("{switch}#show run\ninterface Et1\nqos trust dscp\nflowcontrol send {pause}\n")
@@ -131,11 +139,16 @@ fn pfc_without_ecn_or_a_watchdog_is_said_for_every_vendor() {
     let project = Project::with(
         "format = 1\n[cluster]\nnode = 'dgx-h100'\nnodes = 4\n[fabrics.own]\npreset = \
          'roce-ecmp'\necn.enabled = false\n",
-    );
+    )
+    .file("nic.txt", "/sys/class/net/eth0/ecn/roce_rp/enable/3:1\n");
     for vendor in ["sonic", "cumulus", "eos", "nxos"] {
         let export = project.run(&format!("export cluster.toml --to {vendor} --out out"));
         assert!(export.text().contains("there is no PFC watchdog"), "{vendor}");
-        Found::of(&project.run(&format!("doctor out/own/{vendor} --json"))).only(&["ecn-off"]);
+        let alone = Found::of(&project.run(&format!("doctor out/own/{vendor} --json")));
+        alone.only(&[]).says("ecn-off", &["leaf0"]);
+        assert_eq!(alone.0["unread"], serde_json::json!([]));
+        let reacting = format!("doctor out/own/{vendor} nic.txt --json");
+        Found::of(&project.run(&reacting)).only(&["ecn-off"]);
         Found::of(&project.run(&format!("doctor out/own/{vendor} --plan cluster.toml --json")))
             .only(&[]);
     }

@@ -6,7 +6,9 @@ mod fabric;
 mod hosts;
 mod input;
 mod jobs;
+mod limits;
 mod lossless;
+mod pastes;
 mod reference_programs;
 mod reference_samples;
 

@@ -41,7 +41,9 @@ impl Named {
 
     /// The device in the path of the command, or the interface that it names.
     fn port_of(line: &Line) -> String {
-        let device = between(line.command, "infiniband/", "/").map(str::to_owned);
+        let device = between(line.command, "infiniband/", "/");
+        let echoed = Some(line.command).filter(|word| word.starts_with("mlx5_"));
+        let device = device.or(echoed).map(str::to_owned);
         device.or_else(|| interface(line, &["-S", "--statistics"])).unwrap_or_default()
     }
 }

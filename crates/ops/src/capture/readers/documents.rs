@@ -4,27 +4,26 @@ use std::sync::Arc;
 
 use fabricwright_model::Diagnostic;
 
-use crate::capture::{Document, Host, Parsed, forwarding, ibnetdiscover};
+use crate::capture::{Document, Host, Parsed, ibnetdiscover};
 use crate::qos;
 
 /// Whether any parser would take `text`.
 pub(in crate::capture) fn is_known(text: &str) -> bool {
-    forwarding::is_dump(text) || ibnetdiscover::is_dump(text) || qos::recognise(text).is_some()
+    ibnetdiscover::is_dump(text) || qos::recognise(text).is_some()
 }
 
 /// Offers a document to each parser. Returns why those that knew it could not read it.
 pub(in crate::capture) fn read(document: Document, host: &mut Host) -> Vec<String> {
     let document = Arc::new(document);
     let (file, mut refused) = (&document.content, Vec::new());
-    let mut note = |kind, read: Result<(), Diagnostic>| match read {
-        Ok(()) => drop(host.kinds.insert(kind)),
-        Err(error) => refused.push(reason(&error, &document)),
-    };
     if ibnetdiscover::is_dump(&file.text) {
-        note("ibnetdiscover", keep(ibnetdiscover::parse(file), &document, &mut host.subnets));
-    }
-    if forwarding::is_dump(&file.text) {
-        note("ibroute", keep(forwarding::parse(file), &document, &mut host.tables));
+        match ibnetdiscover::parse(file) {
+            Ok(value) => {
+                host.kinds.insert("ibnetdiscover");
+                host.subnets.push(Parsed { value, document: Arc::clone(&document) });
+            }
+            Err(error) => refused.push(reason(&error, &document)),
+        }
     }
     let cuts = qos::further_switches(&file.text);
     if cuts.is_empty() {
@@ -47,14 +46,6 @@ fn switch(document: &Arc<Document>, host: &mut Host) -> Vec<String> {
     host.kinds.insert("switch-config");
     host.switches.push(Parsed { value, document: Arc::clone(document) });
     unread
-}
-
-fn keep<T>(
-    parsed: Result<T, Diagnostic>,
-    document: &Arc<Document>,
-    list: &mut Vec<Parsed<T>>,
-) -> Result<(), Diagnostic> {
-    parsed.map(|value| list.push(Parsed { value, document: Arc::clone(document) }))
 }
 
 fn reason(error: &Diagnostic, document: &Document) -> String {

@@ -36,6 +36,7 @@ impl Mlxlink {
         let mut words = line.file.rsplit('/').next().unwrap_or_default().split(['-', '.']);
         let device = line
             .option(&["-d", "--device"])
+            .or(Some(line.command).filter(|word| word.starts_with("mlx5_")))
             .or_else(|| words.find(|word| word.starts_with("mlx5")));
         host.phys.push(Phy { device: device.unwrap_or_default().to_owned(), ..Phy::default() });
         self.is_open = true;

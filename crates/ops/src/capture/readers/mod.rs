@@ -18,6 +18,7 @@ mod nccl_tests;
 mod opensm;
 mod pci;
 mod perftest;
+mod routes;
 mod sonic;
 mod sysfs;
 mod system;
@@ -53,6 +54,7 @@ pub(super) fn line_readers() -> Vec<Box<dyn Reader>> {
         Box::<counters::Queried>::default(),
         Box::new(counters::prometheus),
         Box::<iblinkinfo::LinkInfo>::default(),
+        Box::<routes::Tables>::default(),
         Box::<pci::Lspci>::default(),
         Box::<pci::TopologyXml>::default(),
         Box::<gpu_paths::Matrix>::default(),
@@ -80,5 +82,9 @@ fn interface(line: &Line, flags: &[&str]) -> Option<String> {
     };
     let name = line.file.rsplit('/').next().unwrap_or_default();
     let typed = line.option(flags).filter(|word| !word.starts_with('$'));
-    typed.or_else(|| name.split(['-', '_', '.', ' ']).find(is_interface)).map(str::to_owned)
+    let named = || line.command.split(['/', '-', '_', '.', ' ']).find(is_interface);
+    typed
+        .or_else(named)
+        .or_else(|| name.split(['-', '_', '.', ' ']).find(is_interface))
+        .map(str::to_owned)
 }

@@ -98,11 +98,9 @@ impl NcclTests {
 
 impl Reader for NcclTests {
     fn read(&mut self, line: &Line, host: &mut Host) -> Kind {
-        // `mpirun --tag-output` begins each line with `[1,0]<stdout>:`.
-        let text = after(line.text, "<stdout>:").map_or(line.text, str::trim_start);
-        match text.strip_prefix('#') {
+        match line.text.strip_prefix('#') {
             Some(comment) => self.comment(comment.trim_start(), line, host),
-            None => self.row(&Line { text, ..*line }, host),
+            None => self.row(line, host),
         }?;
         Some("nccl-tests")
     }

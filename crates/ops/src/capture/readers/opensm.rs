@@ -1,5 +1,7 @@
 //! `sminfo`, `saquery SMIR`, and OpenSM's options, partitions and QoS policy.
 
+use std::collections::BTreeMap;
+
 use super::{Kind, Reader};
 use crate::capture::place::Line;
 use crate::capture::words::{count, key_value, next_word};
@@ -95,6 +97,11 @@ fn option(text: &str, line: &Line, host: &mut Host) -> Option<()> {
     Some(())
 }
 
+/// A key or a GUID in one form however many zeros it was given, or any other word.
+fn spelt(word: &str) -> String {
+    count(word).map_or_else(|| word.to_owned(), |number| format!("{number:#x}"))
+}
+
 impl Config {
     fn policy(&mut self, text: &str, line: &Line, host: &mut Host) -> Option<()> {
         if let Some(block) =
@@ -107,6 +114,11 @@ impl Config {
         match (self.block?, key_value(text)?) {
             ("qos-level", ("name", name)) => config.levels.push(line.seen(name.to_owned())),
             (_, ("qos-level-name", name)) => config.levels_used.push(line.seen(name.to_owned())),
+            ("qos-ulps", (rule, level)) => {
+                let words = rule.split([',', ' ', '\t']).filter(|word| !word.is_empty());
+                let rule = words.map(spelt).collect::<Vec<_>>().join(" ");
+                config.service_levels.insert(rule, line.seen(level.to_owned()));
+            }
             _ => {}
         }
         Some(())
@@ -132,19 +144,22 @@ impl Config {
                 name: name.trim().to_owned(),
                 key,
                 has_full_member: false,
+                members: BTreeMap::new(),
+                mtu: flags.split(',').find_map(|flag| flag.strip_prefix("mtu=")).map(str::to_owned),
                 at: line.place(),
             });
             members = rest;
         }
-        let is_full = |member: &str| match member
-            .split_once('=')
-            .map(|(who, how)| (who.trim(), how.trim()))
-        {
-            Some(("SELF" | "ALL_SWITCHES", _)) => false,
-            Some((_, how)) => how == "full" || how == "both",
-            None => !member.trim().is_empty() && self.default_full == Some(true),
-        };
-        partitions.last_mut()?.has_full_member |= members.split([',', ';']).any(is_full);
+        let partition = partitions.last_mut()?;
+        let listed = members.split([',', ';']).map(str::trim).filter(|member| !member.is_empty());
+        for member in listed.take_while(|member| !member.starts_with("mgid")) {
+            let (who, how) = member.split_once('=').unwrap_or((member, ""));
+            let (who, how) = (who.trim(), how.trim());
+            let is_full = ["full", "both"].contains(&how)
+                || how.is_empty() && self.default_full == Some(true);
+            partition.has_full_member |= is_full && !["SELF", "ALL_SWITCHES"].contains(&who);
+            partition.members.insert(spelt(who), is_full);
+        }
         self.default_full = self.default_full.filter(|_| !members.contains(';'));
         Some(())
     }

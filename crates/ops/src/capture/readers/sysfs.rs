@@ -23,8 +23,11 @@ pub(super) fn sysfs(line: &Line, host: &mut Host) -> Kind {
     let path = line.command.strip_prefix("cat ").unwrap_or(line.file);
     Some(path).filter(|_| line.number == 1 || !line.command.is_empty()).filter(is_path)?;
     let text = format!("{}: {}", path.rsplit('/').next()?, line.text);
-    file(path, line.text, &Line { text: &text, ..*line }, host);
-    Some("sysfs")
+    let is_known = file(path, line.text, &Line { text: &text, ..*line }, host).is_some();
+    // People call their own folders `infiniband` and `ports` too.
+    let trees = ["class/", "sys/", "proc/irq/", "infiniband/mlx", "/ports/1/", "/ports/2/"];
+    (is_known || trees.iter().any(|tree| path.contains(tree)) && !path.ends_with(".txt"))
+        .then_some("sysfs")
 }
 
 fn file(path: &str, value: &str, line: &Line, host: &mut Host) -> Option<()> {

@@ -40,6 +40,10 @@ pub(super) fn check(
         }
     }
     let mut all = plugged.misplaced();
+    let is_astray =
+        |port: &&PortId| plugged.far(**port).is_some_and(|far| far != plugged.peer(**port));
+    let astray = plugged.ports.keys().filter(is_astray).map(|&port| plugged.name(port));
+    found.once_for_each_link("wrong-rail", astray.collect());
     let (missing, unseen) = plugged.missing();
     all.extend(missing);
     all.extend(plugged.slow(captures, found));
@@ -367,9 +371,9 @@ impl Plugged<'_> {
                 }
             }
         }
-        let slow = rates
-            .into_iter()
-            .filter(|&(port, (rate, _))| rate > Rate::ZERO && rate < wanted(port).scaled(SLOWER));
+        rates.retain(|&port, (rate, _)| *rate > Rate::ZERO && *rate < wanted(port).scaled(SLOWER));
+        let ends = rates.keys().flat_map(|&port| [port, self.peer(port)]);
+        found.once_for_each_link("link-slow", ends.map(|port| self.name(port)).collect());
         let case = |(port, (rate, at)): (PortId, (Rate, &Place))| Case {
             subject: format!(
                 "{} to {} ({rate}, not {})",
@@ -380,6 +384,6 @@ impl Plugged<'_> {
             evidence: vec![at.clone()],
             changes: vec![Change::Slow(port, rate)],
         };
-        apart(&slow_link("A link is slower than planned"), slow.map(case).collect())
+        apart(&slow_link("A link is slower than planned"), rates.into_iter().map(case).collect())
     }
 }

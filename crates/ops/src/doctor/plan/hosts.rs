@@ -1,4 +1,4 @@
-//! NICs, NCCL's variables and the subnet manager's options against what `export` writes.
+//! NICs and NCCL's variables against what `export` writes.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +7,9 @@ use fabricwright_model::settings::{CongestionControl, LinkLayer, Settings, Trust
 use fabricwright_model::units::Bytes;
 
 use super::matching::{Machine, Matching};
-use super::{Case, Change, Drifted};
+use super::{Case, Change, Drifted, exported};
 use crate::capture::Attribute::{ActiveMtu, TrafficClass};
-use crate::capture::{Captures, Host, Place, Scanner, Seen};
+use crate::capture::{Captures, Host, Place, Seen};
 use crate::doctor::Findings;
 use crate::doctor::lossless::{nics_of, priority};
 use crate::export::{self, Subject, Target};
@@ -29,22 +29,7 @@ pub(super) fn check(
     matching: &Matching,
     found: &mut Findings,
 ) -> Vec<Drifted> {
-    let mut exported = |target: Target, name: &str| {
-        let files = export::files(target, plan).map_err(|why| {
-            found.cannot_check(format!("{name} against the plan: {}", why.message()))
-        });
-        let file =
-            files.ok().and_then(|output| output.files.into_iter().find(|file| file.path == name));
-        let scans = file.map(|file| (String::new(), Scanner::text(name, &file.text)));
-        Captures::gather(scans).hosts.pop().unwrap_or_default()
-    };
-    let is_managed = captures.hosts.iter().any(|host| !host.manager_config.options.is_empty());
-    let options = if is_managed {
-        exported(Target::Opensm, "opensm.conf").manager_config.options
-    } else {
-        BTreeMap::new()
-    };
-    let variables = exported(Target::Nccl, "nccl.sh").log.settings;
+    let variables = exported(Target::Nccl, plan, found).unwrap_or_default().log.settings;
     let mut all = Vec::new();
     for host in &captures.hosts {
         let nics: Vec<_> = match matching.machine(&host.name) {
@@ -57,7 +42,6 @@ pub(super) fn check(
             nics.first().map_or(&plan.fabric.settings, |&nic| plan.fabric.settings_of(nic));
         let mut comparison = Comparison { host, planned, nics, all: Vec::new() };
         comparison.entries(&variables, &host.log.settings);
-        comparison.entries(&options, &host.manager_config.options);
         if planned.link_layer == LinkLayer::Ethernet {
             comparison.queues(captures);
             comparison.interfaces();

@@ -2,18 +2,19 @@
 
 mod cables;
 mod hosts;
+mod manager;
 mod matching;
 mod switches;
 mod texts;
 
 use fabricwright_model::graph::{Device, PortId};
-use fabricwright_model::settings::Settings;
+use fabricwright_model::settings::{CongestionControl, Settings};
 use fabricwright_model::units::Rate;
 
 use self::matching::Matching;
 use super::{Finding, Findings, grouped_by};
-use crate::capture::{Captures, Place};
-use crate::export::Subject;
+use crate::capture::{Captures, Host, Place, Scanner};
+use crate::export::{self, Subject, Target};
 
 /// More deviations of one kind than this make one finding.
 const MOST_APART: usize = 8;
@@ -61,10 +62,14 @@ pub fn deviations(captures: &Captures, plan: &Subject, found: &mut Findings) -> 
     if !plan.fabric.settings.ecn.enabled {
         found.intended("ecn-off");
     }
+    if plan.fabric.settings.congestion_control != CongestionControl::Dcqcn {
+        found.intended("dcqcn-off");
+    }
     let matching = Matching::best(captures, plan);
     let mut all = cables::check(captures, &matching, found);
     let mut drifted = switches::check(captures, plan, &matching, found);
     drifted.extend(hosts::check(captures, plan, &matching, found));
+    drifted.extend(manager::check(captures, plan, found));
     let alike = drifted.into_iter().map(|one| ((one.setting, one.planned, one.found), one.case));
     for ((setting, planned, real), cases) in grouped_by(alike) {
         let real = real.unwrap_or_else(|| "not set".to_owned());
@@ -81,6 +86,16 @@ pub fn deviations(captures: &Captures, plan: &Subject, found: &mut Findings) -> 
         all.push(joined(finding, cases));
     }
     all
+}
+
+/// What `export` writes for `target`, read as if it were captured.
+fn exported(target: Target, plan: &Subject, found: &mut Findings) -> Option<Host> {
+    let refuse = |why: fabricwright_model::Diagnostic| {
+        found.cannot_check(format!("{} against the plan: {}", target.software(), why.message()))
+    };
+    let files = export::files(target, plan).map_err(refuse).ok()?.files;
+    let scans = files.iter().map(|file| (String::new(), Scanner::text(&file.path, &file.text)));
+    Captures::gather(scans).hosts.pop()
 }
 
 fn joined(finding: Finding, cases: Vec<Case>) -> Deviation {

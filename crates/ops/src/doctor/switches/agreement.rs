@@ -150,14 +150,14 @@ pub(super) fn against_each_other(all: &[&Ports], senders: &Senders, found: &mut 
     for (rule, what, setting) in settings {
         let values: Vec<_> =
             all.iter().filter_map(|ports| Some((ports, setting(ports)?))).collect();
-        let per_switch = grouped_by(values.iter().map(|(ports, own)| (ports.switch, &own.value)));
+        let per_switch = grouped_by(values.iter().map(|(ports, own)| (&*ports.switch, &own.value)));
         let Some((usual, _)) =
             commonest(per_switch.values().flat_map(|own| own.iter().collect::<BTreeSet<_>>()))
         else {
             continue;
         };
         for (ports, own) in
-            values.iter().filter(|(ports, _)| !per_switch[ports.switch].contains(usual))
+            values.iter().filter(|(ports, _)| !per_switch[&*ports.switch].contains(usual))
         {
             let finding =
                 Finding::new(rule, Warning, format!("A switch differs from the others in {what}"))

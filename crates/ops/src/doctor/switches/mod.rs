@@ -16,7 +16,7 @@ use crate::qos::{At, EVERY_PORT, Marking, PortQos};
 
 /// Ports of one switch that are set alike.
 struct Ports<'a> {
-    switch: &'a str,
+    switch: String,
     names: Vec<&'a str>,
     qos: &'a PortQos,
     document: &'a Document,
@@ -32,10 +32,17 @@ struct Senders<'a> {
     packet: Option<(u32, &'a Place)>,
 }
 
+/// What is set up anywhere. To have it off everywhere is a choice, and often the default.
+#[derive(Clone, Copy)]
+struct InUse {
+    watchdog: bool,
+    ecn: bool,
+}
+
 impl<'a> Ports<'a> {
     fn name(&self) -> String {
         match self.names[..] {
-            [EVERY_PORT] => self.switch.to_owned(),
+            [EVERY_PORT] => self.switch.clone(),
             [one] => format!("{} {one}", self.switch),
             _ => format!("{} {} and {} like it", self.switch, self.names[0], self.names.len() - 1),
         }
@@ -77,8 +84,11 @@ pub(super) fn check(captures: &Captures, found: &mut Findings) {
             senders.packet.max(names.filter_map(|name| largest_packet(host, &name)).max());
     }
     // A port without PFC among ports with it serves something else, unless LLDP shows an RDMA NIC.
-    let with_pfc: BTreeSet<_> =
-        all.iter().filter(|ports| !ports.lossless().is_empty()).map(|ports| ports.switch).collect();
+    let with_pfc: BTreeSet<_> = all
+        .iter()
+        .filter(|ports| !ports.lossless().is_empty())
+        .map(|ports| &*ports.switch)
+        .collect();
     let heard =
         captures.hosts.iter().flat_map(|host| host.neighbours.iter().map(move |far| (host, far)));
     let carries = |host: &Host, interface: &str| {
@@ -91,8 +101,8 @@ pub(super) fn check(captures: &Captures, found: &mut Findings) {
         .collect();
     let (audited, others): (Vec<_>, Vec<_>) = all.iter().partition(|ports| {
         !ports.lossless().is_empty()
-            || !with_pfc.contains(ports.switch)
-            || ports.names.iter().any(|name| facing.contains(&(ports.switch, name)))
+            || !with_pfc.contains(&*ports.switch)
+            || ports.names.iter().any(|name| facing.contains(&(&*ports.switch, name)))
     });
     for ports in
         others.iter().filter(|ports| ports.qos.lossless.is_some() || ports.qos.trust.is_some())
@@ -112,8 +122,15 @@ pub(super) fn check(captures: &Captures, found: &mut Findings) {
         );
     }
     let any_watchdog = audited.iter().any(|ports| ports.qos.watchdog.is_some_and(|on| on.value));
+    let has_profile = |ports: &Ports| {
+        let is_set = |ecn: &Marking| ecn.kmin.is_some() || ecn.enabled.is_some_and(|on| on.value);
+        ports.qos.ecn.values().any(is_set)
+    };
+    let mut interfaces = captures.hosts.iter().flat_map(|host| host.interfaces.values());
+    let any_ecn = all.iter().any(has_profile)
+        || interfaces.any(|interface| interface.dcqcn.values().any(|on| on.value));
     for ports in &audited {
-        alone(ports, any_watchdog, found);
+        alone(ports, InUse { watchdog: any_watchdog, ecn: any_ecn }, found);
         headroom(ports, found);
         against_hosts(ports, &senders, found);
     }
@@ -143,7 +160,11 @@ fn ports_of<'a>(host: &'a Host, found: &mut Findings) -> Vec<Ports<'a>> {
             (_, stem) if host.name.is_empty() || host.switches.len() > 2 => stem,
             _ => &host.name,
         };
-        let switch = config.value.hostname.as_ref().map_or(unnamed, |name| &name.value);
+        let switch = match (&config.value.hostname, document.start()) {
+            (Some(name), _) => name.value.clone(),
+            (None, Some(line)) => format!("{unnamed} (from line {line})"),
+            (None, None) => unnamed.to_owned(),
+        };
         for (name, marking) in &config.value.ecn_profiles {
             thresholds(marking, &format!("{switch} profile {name}"), document, found);
         }
@@ -153,7 +174,7 @@ fn ports_of<'a>(host: &'a Host, found: &mut Findings) -> Vec<Ports<'a>> {
             config.value.ports.iter().map(|(name, qos)| (qos.settings(), (name.as_str(), qos))),
         );
         all.extend(alike.into_values().map(|ports| Ports {
-            switch,
+            switch: switch.clone(),
             names: ports.iter().map(|port| port.0).collect(),
             qos: ports[0].1,
             document,
@@ -182,7 +203,7 @@ fn thresholds(marking: &Marking, name: &str, document: &Document, found: &mut Fi
     }
 }
 
-fn alone(ports: &Ports, any_watchdog: bool, found: &mut Findings) {
+fn alone(ports: &Ports, in_use: InUse, found: &mut Findings) {
     let qos = ports.qos;
     if let Some(pause) = qos.global_pause.filter(|pause| pause.value) {
         found.add(global_pause(Warning).on(ports.name()).at([ports.place(&pause)]));
@@ -194,8 +215,7 @@ fn alone(ports: &Ports, any_watchdog: bool, found: &mut Findings) {
     match qos.watchdog {
         Some(At { value: true, .. }) => {}
         Some(off) => {
-            // Off everywhere is a choice, and several vendors' default.
-            let severity = if any_watchdog { Warning } else { Note };
+            let severity = if in_use.watchdog { Warning } else { Note };
             let finding =
                 Finding::new("no-watchdog", severity, "The PFC watchdog is off on lossless ports")
                     .causes(&["it was never turned on: one stuck NIC or a deadlock can then stop \
@@ -221,7 +241,7 @@ fn alone(ports: &Ports, any_watchdog: bool, found: &mut Findings) {
     } else if !markings().any(marks) {
         let finding = Finding::new(
             "ecn-off",
-            Warning,
+            if in_use.ecn { Warning } else { Note },
             "No lossless queue marks with ECN, so only pauses hold senders back",
         )
         .causes(&[

@@ -2,8 +2,11 @@
 
 use std::path::PathBuf;
 
-use fabricwright::{AcceptRequest, Acceptance, Launcher, TestResult, Verdict as Ended};
+use fabricwright::{
+    AcceptRequest, Acceptance, AcceptanceTest, Launcher, TestResult, Verdict as Ended,
+};
 use fabricwright_model::figures::{digits, grouped};
+use indexmap::IndexMap;
 
 use crate::flags::Simulate;
 use crate::table::Table;
@@ -61,11 +64,7 @@ pub(crate) fn run(args: Args) -> Outcome {
 }
 
 fn section(heading: &str, entries: impl Iterator<Item = String>) -> Option<String> {
-    let mut entries: Vec<_> = entries.collect();
-    if let Some(more @ 2..) = entries.len().checked_sub(SHOWN) {
-        entries.truncate(SHOWN);
-        entries.push(format!("{} more, which --json lists", grouped(more as u64)));
-    }
+    let entries = prose::shortened(entries.collect(), SHOWN);
     (!entries.is_empty()).then(|| prose::list(heading, &entries))
 }
 
@@ -77,7 +76,7 @@ fn rate(result: &TestResult, gbits_s: f64) -> String {
     }
 }
 
-fn counts(tests: &[TestResult]) -> [String; 3] {
+fn counts(tests: &[&TestResult]) -> [String; 3] {
     [Ended::Pass, Ended::Fail, Ended::NotMeasured]
         .map(|verdict| grouped(tests.iter().filter(|test| test.verdict == verdict).count() as u64))
 }
@@ -93,14 +92,17 @@ fn text(result: &Acceptance) -> String {
         "not measured",
         "basis",
     ]);
-    for round in result.tests.chunk_by(|a, b| a.test.round == b.test.round && a.test.round > 0) {
+    // Runs outside the plan share a row if they share a pass mark.
+    let mut rows = IndexMap::<_, Vec<_>>::new();
+    for result in &result.tests {
+        let AcceptanceTest { round, program, pass_gbits_s, .. } = &result.test;
+        rows.entry((round, program, pass_gbits_s.to_bits())).or_default().push(result);
+    }
+    for round in rows.values() {
         let (first, lowest) =
-            (&round[0], round.iter().filter_map(|test| test.measured_gbits_s).reduce(f64::min));
-        let name = if first.test.round == 0 {
-            first.test.id.clone()
-        } else {
-            first.test.round.to_string()
-        };
+            (round[0], round.iter().filter_map(|test| test.measured_gbits_s).reduce(f64::min));
+        let name =
+            if first.test.round == 0 { "own".to_owned() } else { first.test.round.to_string() };
         let lowest = lowest.map_or("-".to_owned(), |lowest| rate(first, lowest));
         let cells =
             [name, first.test.program.clone(), rate(first, first.test.pass_gbits_s), lowest];
@@ -120,7 +122,7 @@ fn text(result: &Acceptance) -> String {
         Ended::Fail => "FAIL",
         _ => "NOT MEASURED",
     };
-    let [passed, failures, missing] = counts(&result.tests);
+    let [passed, failures, missing] = counts(&Vec::from_iter(&result.tests));
     let sections = [
         Some(format!(
             "{}: {word}. {passed} passed, {failures} failed, {missing} not measured.",

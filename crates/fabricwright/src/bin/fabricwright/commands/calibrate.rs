@@ -9,6 +9,9 @@ use crate::flags::{Input, Output, Run};
 use crate::table::Table;
 use crate::{Outcome, Verdict, prose};
 
+/// Entries of a list that the text shows; the JSON has all.
+const SHOWN: usize = 12;
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(flatten)]
@@ -60,7 +63,9 @@ fn text(result: &Calibration) -> String {
             meaning,
         ]);
     }
-    let list = |heading, items: &[String]| (!items.is_empty()).then(|| prose::list(heading, items));
+    let list = |heading, items: &[String]| {
+        (!items.is_empty()).then(|| prose::list(heading, &prose::shortened(items.to_vec(), SHOWN)))
+    };
     let fit = match result.constants.is_empty() {
         true => "No constant has moved.".to_owned(),
         false => format!(

@@ -1,5 +1,6 @@
 //! `fabricwright collect`.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -38,6 +39,11 @@ pub(crate) fn run(args: Args) -> Outcome {
     let mut request = CollectRequest::default();
     (request.out, request.interval, request.subnet, request.root) =
         (args.out, args.interval, args.subnet, args.root);
+    if std::io::stderr().is_terminal() {
+        let scan =
+            if request.subnet { ", and scanning the subnet, which can take minutes" } else { "" };
+        eprintln!("Reading the counters twice, {:?} apart{scan}", request.interval);
+    }
     args.output.print(&fabricwright::collect(&request)?, text)?;
     Ok(Verdict::Clean)
 }

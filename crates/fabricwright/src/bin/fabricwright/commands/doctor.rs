@@ -8,7 +8,7 @@ use fabricwright::{Diagnosis, DoctorRequest, Finding, Severity};
 use fabricwright_model::figures::{grouped, listed};
 
 use crate::flags::{Output, ReportFlag, Run, Select};
-use crate::prose::{list, wrapped};
+use crate::prose::{list, shortened, wrapped};
 use crate::{Outcome, Verdict};
 
 /// Lines of evidence that the text shows; the JSON has more.
@@ -54,17 +54,9 @@ fn text(diagnosis: &Diagnosis) -> String {
     let lists = lists
         .into_iter()
         .filter(|(_, entries)| !entries.is_empty())
-        .map(|(heading, entries)| list(heading, &first(entries)));
+        .map(|(heading, entries)| list(heading, &shortened(entries, SHOWN_ENTRIES)));
     let findings = diagnosis.findings.iter().map(finding);
     findings.chain(lists).chain([wrapped("", &tally(diagnosis))]).collect::<Vec<_>>().join("\n\n")
-}
-
-fn first(mut entries: Vec<String>) -> Vec<String> {
-    if let Some(more @ 2..) = entries.len().checked_sub(SHOWN_ENTRIES) {
-        entries.truncate(SHOWN_ENTRIES);
-        entries.push(format!("{} more, which --json lists", grouped(more as u64)));
-    }
-    entries
 }
 
 fn finding(finding: &Finding) -> String {

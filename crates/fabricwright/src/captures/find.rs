@@ -5,11 +5,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use fabricwright_model::Result;
+use fabricwright_model::figures::grouped;
+use fabricwright_model::{Diagnostic, Result};
 use fabricwright_ops::capture::Scan;
+use indexmap::IndexSet;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
+use super::MOST_FILES;
 use super::unpack::{self, Entry};
 use crate::{Options, fabrics, files};
 
@@ -20,10 +23,8 @@ const SYSTEM: [&str; 7] = ["sys", "proc", "etc", "var", "class", "infiniband", "
 pub(super) fn scan(paths: &[PathBuf], options: &Options) -> Result<Vec<(String, Scan)>> {
     let folders = paths.iter().filter(|path| path.is_dir()).count();
     let mut all = Vec::new();
-    for (index, path) in paths.iter().enumerate() {
-        if paths[..index].contains(path) {
-            continue;
-        } else if path.is_dir() {
+    for path in paths.iter().collect::<IndexSet<_>>() {
+        if path.is_dir() {
             // Several folders side by side are hosts themselves.
             let own = path.file_name().filter(|_| folders > 1).unwrap_or_default();
             all.extend(walk(path, &own.to_string_lossy()));
@@ -32,6 +33,11 @@ pub(super) fn scan(paths: &[PathBuf], options: &Options) -> Result<Vec<(String, 
                 path.metadata().map_err(|why| files::unreadable(path, &why))?;
             }
             all.push((String::new(), path.clone()));
+        }
+        if all.len() > MOST_FILES {
+            let (path, most) = (path.display(), grouped(MOST_FILES as u64));
+            return Err(Diagnostic::new(format!("with {path} there are over {most} files"))
+                .help("give only the folders that hold captures"));
         }
     }
     let done = AtomicUsize::new(0);
@@ -61,7 +67,7 @@ fn walk(root: &Path, own: &str) -> Vec<(String, PathBuf)> {
         // Opening it will say why it cannot be read.
         Err(error) => error.path().map(Path::to_owned),
     };
-    let paths: Vec<_> = entries.filter_map(path).collect();
+    let paths: Vec<_> = entries.filter_map(path).take(MOST_FILES + 1).collect();
     let inside: Vec<_> = paths
         .iter()
         .map(|path| path.strip_prefix(root).unwrap_or(path).to_string_lossy().replace('\\', "/"))

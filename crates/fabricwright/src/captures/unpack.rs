@@ -5,9 +5,12 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
+use fabricwright_model::figures::grouped;
 use fabricwright_model::text::Text;
 use fabricwright_model::units::Bytes;
 use fabricwright_ops::capture::{Scan, Scanner};
+
+use super::MOST_FILES;
 
 /// An archive may unpack to this much, and beyond it to [`MOST_EXPANSION`] times what was read.
 const FREE_EXPANSION: Bytes = Bytes::mib(64);
@@ -15,10 +18,10 @@ const FREE_EXPANSION: Bytes = Bytes::mib(64);
 const MOST_EXPANSION: u64 = 500;
 /// Layers of packing. An archive of compressed archives has four.
 const MOST_LAYERS: u8 = 6;
-/// What must be held whole: a zip file, or text in UTF-16.
+/// What must be held whole: a zip file, text in UTF-16, or the dictionary of xz.
 const LARGEST_HELD: Bytes = Bytes::mib(256);
-/// The rest of a longer line is read as further lines. A whole `config_db.json` may be one.
-const LONGEST_LINE: Bytes = Bytes::mib(8);
+/// Reading ends at a longer line. A whole `config_db.json` may be one.
+const LONGEST_LINE: Bytes = Bytes::mib(64);
 /// Enough to hold a tar header's mark.
 const HEAD: u64 = 512;
 
@@ -52,10 +55,15 @@ pub(super) fn scan(name: &str, input: &mut dyn Read) -> Vec<Entry> {
 struct Budget {
     read: Cell<u64>,
     unpacked: Cell<u64>,
+    files: Cell<usize>,
 }
 
 impl Budget {
     fn check(&self) -> io::Result<()> {
+        if self.files.get() > MOST_FILES {
+            let most = grouped(MOST_FILES as u64);
+            return Err(io::Error::other(format!("it holds over {most} files: split it")));
+        }
         if self.unpacked.get() <= FREE_EXPANSION.0 + self.read.get().saturating_mul(MOST_EXPANSION)
         {
             return Ok(());
@@ -108,9 +116,11 @@ impl Layer<'_> {
         match head[..] {
             [] => return Err(io::Error::other("it is empty")),
             [0x1f, 0x8b, ..] => self.unpack("", flate2::read::MultiGzDecoder::new(input), entries),
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
-                self.unpack("", lzma_rust2::XzReader::new(input, true), entries)
-            }
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => self.unpack(
+                "",
+                lzma_rust2::XzReader::new_mem_limit(input, true, (LARGEST_HELD.0 >> 10) as u32),
+                entries,
+            ),
             [b'P', b'K', 3, 4, ..] => {
                 let mut archive = zip::ZipArchive::new(Cursor::new(whole(&mut input)?))?;
                 for index in 0..archive.len() {
@@ -147,6 +157,7 @@ impl Layer<'_> {
         }
         let (mut name, mut inside) = (self.name.clone(), self.path.clone());
         if !path.is_empty() {
+            self.budget.files.set(self.budget.files.get() + 1);
             name = format!("{name}/{path}");
             // An inner archive's own name is no folder.
             inside =
@@ -175,6 +186,9 @@ impl Layer<'_> {
             line.clear();
             match input.by_ref().take(LONGEST_LINE.0).read_until(end, &mut line) {
                 Ok(0) => break None,
+                Ok(length) if length as u64 == LONGEST_LINE.0 => {
+                    break Some(io::Error::other(format!("a line is longer than {LONGEST_LINE}")));
+                }
                 Ok(_) => scanner.line(&String::from_utf8_lossy(&line)),
                 Err(why) => break Some(why),
             }

@@ -1,0 +1,38 @@
+//! What stands around a tool's output once it has been logged, filtered or pasted.
+//!
+//! A line loses, in this order: what terminals and mail add ([`plain`]), the number of `grep -n`
+//! ([`Numbering`]), and a logger's or launcher's [`prefix`]. What is left is a [`prompt`], a
+//! [`heading`] or a tool's own output.
+
+pub(super) mod heading;
+mod names;
+mod numbering;
+mod plain;
+pub(super) mod prefix;
+pub(super) mod prompt;
+
+use fabricwright_model::text::Text;
+pub(super) use numbering::Numbering;
+pub(super) use plain::plain;
+
+/// How a file says whose a line is.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Source {
+    #[default]
+    Unnamed,
+    /// The machine that it was typed on, which may only be a login node.
+    Prompt(String),
+    /// The label of a parallel shell.
+    Label(String),
+    /// The machine that NCCL or syslog names in each line.
+    Log(String),
+}
+
+/// One tool's output alone, line for line, where it does not matter which host ran it.
+pub(crate) fn bare(file: &Text) -> Text {
+    let (mut numbering, mut text) = (Numbering::default(), String::with_capacity(file.text.len()));
+    let mut keep = |_, line: &str| text.extend([&*prefix::split(line).1, "\n"]);
+    file.text.lines().for_each(|line| numbering.line(0, &plain(line), &mut keep));
+    numbering.finish(&mut keep);
+    Text { name: file.name.clone(), text }
+}
