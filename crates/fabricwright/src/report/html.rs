@@ -28,7 +28,9 @@ impl fmt::Display for Prose<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rest = self.0;
         while let [before, code, after] = rest.splitn(3, '`').collect::<Vec<_>>()[..] {
-            write!(f, "{}<code>{}</code>", Escaped(before), Escaped(code))?;
+            // A line may break between two flags, and a `code` element moves as a whole.
+            let flags = Escaped(code).to_string().replace(" --", "</code> <code>--");
+            write!(f, "{}<code>{flags}</code>", Escaped(before))?;
             rest = after;
         }
         Escaped(rest).fmt(f)
@@ -113,4 +115,15 @@ pub(super) fn legend<'a>(
 /// A square of the colour that `class` gives.
 pub(super) fn swatch(class: &str) -> String {
     format!("<i class=\"{class}\"></i>")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_flag_is_an_element_of_its_own() {
+        let html = Prose("Try `--set a=<1> --set b=2`.").to_string();
+        assert_eq!(html, "Try <code>--set a=&lt;1&gt;</code> <code>--set b=2</code>.");
+    }
 }

@@ -5,20 +5,35 @@ use fabricwright_model::figures::{brief, grouped, listed, memory};
 
 const WIDTH: usize = 100;
 
-/// `text` in lines of at most 100 columns. The first starts with `lead`, the rest as far in.
+/// `text` in lines of 100 columns. The first starts with `lead`, the rest as far in. What stands
+/// between backticks stays on one line, so that it can be copied.
 pub(crate) fn wrapped(lead: &str, text: &str) -> String {
+    const NO_BREAK: &str = "\u{a0}";
     let hanging = " ".repeat(lead.len());
     let options = textwrap::Options::new(WIDTH)
         .initial_indent(lead)
         .subsequent_indent(&hanging)
+        .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(text, options)
+    let mut parts: Vec<_> = text.split('`').map(str::to_owned).collect();
+    let closed = parts.len() - 1;
+    parts[..closed]
+        .iter_mut()
+        .skip(1)
+        .step_by(2)
+        .for_each(|code| *code = code.replace(' ', NO_BREAK));
+    textwrap::fill(&parts.join("`"), options).replace(NO_BREAK, " ")
 }
 
 /// A heading with one item per line.
 pub(crate) fn list(heading: &str, items: &[String]) -> String {
     let items = items.iter().map(|item| wrapped("- ", item));
     [heading.to_owned()].into_iter().chain(items).collect::<Vec<_>>().join("\n")
+}
+
+/// The same, unless there are no items.
+pub(crate) fn section(heading: &str, items: &[String]) -> Option<String> {
+    (!items.is_empty()).then(|| list(heading, items))
 }
 
 /// The first `shown` of `items`, and how many more the JSON has.
@@ -85,6 +100,17 @@ pub(crate) fn notes<'a>(
     fabrics: impl Iterator<Item = (&'a String, &'a Option<String>, &'a Vec<String>)>,
     skipped: &'a [Skipped],
 ) -> Option<String> {
-    let lines = fabricwright::notes(fabrics, skipped);
-    (!lines.is_empty()).then(|| list("Notes", &lines))
+    section("Notes", &fabricwright::notes(fabrics, skipped))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_stays_on_one_line() {
+        let filler = "x".repeat(90);
+        let text = wrapped("", &format!("{filler} `--set job.tp=4` then"));
+        assert_eq!(text, format!("{filler}\n`--set job.tp=4` then"));
+    }
 }
