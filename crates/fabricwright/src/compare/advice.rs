@@ -39,6 +39,7 @@ pub(super) fn add(
         to.break_even.as_ref().filter(|_| bought_apart).map(|even| quotes(even, choice)),
         to.cheaper_switch.as_ref().map(|variant| cheaper_switch(variant, best)),
         found.and_then(|variant| searched(variant, best)),
+        search.and_then(|search| fewer_nics(search, study.model().machines.nics_per_node)),
         settings(best, offers),
     ];
     to.actions = actions.into_iter().flatten().collect();
@@ -71,7 +72,7 @@ fn quotes(break_even: &BreakEven, Choice { best, tied, .. }: &Choice<'_>) -> Str
          {bound} than that of {cheaper}"
     );
     if !tied.is_empty() {
-        format!("Get quotes for both: {rule}. `cost.prices` takes them.")
+        format!("Get quotes for both: {rule}. `--set cost.prices=quotes.csv` takes them.")
     } else if -premium > best.fabric.network_capex_usd {
         format!("Have {name} quoted: {dearer} would not pay even if its hardware were free.")
     } else {
@@ -95,13 +96,35 @@ fn cheaper_switch(variant: &Variant, best: &Offer) -> String {
 
 fn searched(variant: &Variant, best: &Offer) -> Option<String> {
     let saving = 1.0 - variant.cost_per_run_usd / best.fabric.cost_per_run_usd;
+    let slower =
+        variant.scattered_step_time_s.map(|step| step / best.fabric.scattered_step_time_s - 1.0);
+    let scattered = slower.filter(|slower| *slower > NOTABLE).map_or(String::new(), |slower| {
+        format!(" A scattered job takes {} longer on it than on {}.", percent(slower), best.name())
+    });
     (saving > 0.0 && !variant.overrides.is_empty()).then(|| {
         format!(
-            "The search's best design costs {} less per run of this job: {} with `--set {}`. Check \
-             it against your other jobs.",
+            "The search's best design costs {} less per run of this job: {} with `--set {}`.\
+             {scattered} Check it against your other jobs.",
             percent(saving),
             variant.fabric,
             variant.overrides.join(" --set "),
+        )
+    })
+}
+
+/// Says why the design with the cheapest run is not the search's best.
+fn fewer_nics(search: &Search, nics: u32) -> Option<String> {
+    let best = search.best.as_ref()?;
+    let designs = search.frontier.iter().chain(&search.others).filter(|at| at.rails < best.rails);
+    let lean = designs.min_by(|a, b| a.cost_per_run_usd.total_cmp(&b.cost_per_run_usd))?;
+    let saving = 1.0 - lean.cost_per_run_usd / best.cost_per_run_usd;
+    (saving > NOTABLE).then(|| {
+        format!(
+            "Keep all {nics} NICs of a node unless this job is the only one. With {} a run of it \
+             costs a further {} less, and every other job has {} of the bandwidth between nodes.",
+            lean.rails,
+            percent(saving),
+            percent(f64::from(lean.rails) / f64::from(nics)),
         )
     })
 }
@@ -159,7 +182,12 @@ fn risks(study: &Study<'_>, offer: &Offer, mistakes: &[Mistake]) -> Vec<String> 
             format!("The step on {name} is an optimistic bound: no packet check covers all its contention.")
         }),
     ];
-    risks.into_iter().flatten().collect()
+    let unsaid = offer.price.cautions.iter().filter(|caution| !fabric.notes.contains(caution));
+    risks
+        .into_iter()
+        .flatten()
+        .chain(unsaid.map(|caution| format!("On {name}, {caution}.")))
+        .collect()
 }
 
 fn pilot(study: &Study<'_>, duel: Duel<'_>) -> Result<String> {

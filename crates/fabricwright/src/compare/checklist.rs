@@ -87,7 +87,7 @@ pub(super) fn of(study: &Study<'_>, best: &Offer) -> Vec<ChecklistItem> {
         ),
         (
             "operations",
-            format!("{} for engineers and their courses.", usd(price.team_usd)),
+            format!("{} for engineers and their courses.", usd(price.owning.team_usd)),
             "Hiring, monitoring and who is on call.",
         ),
         (

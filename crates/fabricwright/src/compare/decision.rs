@@ -81,6 +81,8 @@ pub struct Gap {
     pub mechanisms: Vec<MechanismShare>,
     /// What none of them explains.
     pub remainder_s: f64,
+    /// The same in a sentence, without parts of under 0.1% of a step.
+    pub summary: String,
 }
 
 /// One mechanism's part of a [`Gap`].
@@ -118,7 +120,7 @@ pub struct Mistake {
 pub struct Search {
     /// Those that no other beats in both cost of ownership and step time, the cheapest first.
     pub frontier: Vec<Variant>,
-    /// The one with the cheapest run.
+    /// The one with the cheapest run, of those with as many NICs as the buyer's limits allow.
     pub best: Option<Variant>,
     /// The others that meet the buyer's limits.
     pub others: Vec<Variant>,

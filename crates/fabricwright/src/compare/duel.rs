@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use fabricwright_model::cost::Ownership;
 use fabricwright_model::figures::{percent, time, usd};
 use fabricwright_model::job::PlacementSpec;
 
-use super::offer::{Offer, Part};
+use super::offer::Offer;
+use super::price::{Owning, Part};
 use super::{BreakEven, Sensitivity};
 use crate::validate::{COMPUTE_ERROR, TRANSFER_ERROR};
 
@@ -19,13 +21,71 @@ pub(super) struct Duel<'a> {
     pub(super) rival: &'a Offer,
 }
 
-impl Duel<'_> {
+/// The two with their networks at one size.
+#[derive(Clone, Copy)]
+struct Stage<'a> {
+    leader: (&'a Offer, &'a Owning),
+    rival: (&'a Offer, &'a Owning),
+}
+
+impl<'a> Stage<'a> {
+    fn leader_hourly(&self) -> f64 {
+        self.leader.0.hourly_with(self.leader.1)
+    }
+
+    fn price(&self) -> f64 {
+        self.rival.0.hourly_with(self.rival.1) / self.leader_hourly()
+    }
+
+    /// Each network, with what a dollar on its cost adds to `price`.
+    fn weighted(&self) -> [(&'a Owning, f64); 2] {
+        [(self.rival, 1.0), (self.leader, -1.0)].map(|((offer, owning), sign)| {
+            (owning, sign * offer.network_hourly / self.leader_hourly())
+        })
+    }
+
+    /// Each part, weighted by what a dollar on it adds to `price`. Both pay the same for it.
+    fn parts(&self) -> BTreeMap<&'a str, Part> {
+        let mut parts = BTreeMap::new();
+        for (owning, dollar) in self.weighted() {
+            for (name, &Part { unit_usd, weight }) in &owning.parts {
+                let part = parts.entry(name.as_str()).or_insert(Part { unit_usd, weight: 0.0 });
+                part.weight += weight * dollar;
+            }
+        }
+        parts
+    }
+
+    /// The staff as such a part: one rule counts the engineers of both, so it errs on both alike.
+    fn team(&self) -> Part {
+        let weight = self.weighted().iter().map(|(owning, dollar)| owning.team_usd * dollar).sum();
+        Part { unit_usd: Ownership::TEAM_RANGE, weight }
+    }
+
+    fn price_range(&self) -> [f64; 2] {
+        let parts: Vec<_> = self.parts().into_values().chain([self.team()]).collect();
+        [0, 1].map(|end| self.price() + parts.iter().map(|part| swing(part)[end].1).sum::<f64>())
+    }
+}
+
+impl<'a> Duel<'a> {
+    fn today(&self) -> Stage<'a> {
+        let Self { leader, rival } = *self;
+        Stage { leader: (leader, &leader.price.owning), rival: (rival, &rival.price.owning) }
+    }
+
+    /// At the buyer's final size, if there is one.
+    fn grown(&self) -> Option<Stage<'a>> {
+        let at = |offer: &'a Offer| Some((offer, &offer.price.grown()?.owning));
+        Some(Stage { leader: at(self.leader)?, rival: at(self.rival)? })
+    }
+
     fn time(&self) -> f64 {
         self.rival.hours / self.leader.hours
     }
 
     fn price(&self) -> f64 {
-        self.rival.hourly() / self.leader.hourly()
+        self.today().price()
     }
 
     /// What multiplies `time` if packed jobs come to be scattered.
@@ -59,21 +119,11 @@ impl Duel<'_> {
         })
     }
 
-    /// Each part, weighted by what a dollar on it adds to `price`. Both pay the same for it.
-    fn parts(&self) -> BTreeMap<&str, Part> {
-        let mut parts = BTreeMap::new();
-        for (offer, sign) in [(self.rival, 1.0), (self.leader, -1.0)] {
-            for (name, &Part { unit_usd, weight }) in &offer.price.parts {
-                let part = parts.entry(name.as_str()).or_insert(Part { unit_usd, weight: 0.0 });
-                part.weight += sign * weight * offer.network_hourly / self.leader.hourly();
-            }
-        }
-        parts
-    }
-
+    /// Over the ranges of all prices, today and at the final size.
     fn price_range(&self) -> [f64; 2] {
-        let parts = self.parts();
-        [0, 1].map(|end| self.price() + parts.values().map(|part| swing(part)[end].1).sum::<f64>())
+        let today = self.today().price_range();
+        let grown = self.grown().map_or(today, |stage| stage.price_range());
+        [today[0].min(grown[0]), today[1].max(grown[1])]
     }
 
     /// The rival's cost over the leader's, with every doubt in the rival's favour.
@@ -126,11 +176,16 @@ impl Duel<'_> {
             with_gpus_at(GPU_PRICE_FACTOR),
             with_gpus_at(1.0 / GPU_PRICE_FACTOR),
         ];
-        inputs.extend(self.parts().iter().map(|(name, part)| {
+        inputs.extend(self.today().parts().iter().map(|(name, part)| {
             let [(unit, change), _] = swing(part);
             let at_worst = format!("{} and not {}", usd(unit), usd(part.unit_usd[1]));
             (format!("the price of {name}"), at_worst, price + change)
         }));
+        let [(staff, change), _] = swing(&self.today().team());
+        let at_worst = format!("{} of the estimate", percent(staff));
+        inputs.push(("the cost of staff".to_owned(), at_worst, price + change));
+        let growth = |at: Stage<'_>| ("growth".to_owned(), "the final size".to_owned(), at.price());
+        inputs.extend(self.grown().map(growth));
         inputs.retain(|input| input.2 < price * (1.0 - 1e-9));
         inputs.sort_by(|a, b| a.2.total_cmp(&b.2));
         let sensitivity = |(input, at_worst, ratio): (String, String, f64)| {

@@ -2,10 +2,11 @@
 
 use fabricwright_model::Result;
 use fabricwright_model::cluster::FabricSpec;
+use fabricwright_model::figures::{percent, time};
 use fabricwright_model::settings::LinkLayer;
 use fabricwright_sim::progress::Silent;
 
-use super::offer::Offer;
+use super::offer::{Offer, RESOLUTION};
 use super::recommend::Choice;
 use super::trial::Trial;
 use super::{Gap, MechanismShare, Study};
@@ -84,11 +85,37 @@ pub(super) fn of(study: &Study<'_>, choice: &Choice<'_>) -> Result<Option<Gap>> 
     let packets = |offer: &Offer| offer.fabric.step_time_s - offer.fluid_step_s;
     note("congestion control", last + packets(to) - packets(from));
     let gap_s = slower.fabric.step_time_s - faster.fabric.step_time_s;
-    Ok(Some(Gap {
+    let gap = Gap {
         faster: faster.name().to_owned(),
         slower: slower.name().to_owned(),
         gap_s,
         remainder_s: gap_s - shares.iter().map(|share| share.gap_s).sum::<f64>(),
         mechanisms: shares,
-    }))
+        summary: String::new(),
+    };
+    Ok(Some(Gap { summary: summary(&gap, faster.fabric.step_time_s), ..gap }))
+}
+
+/// The parts that can be told from nothing in a step of so many seconds. Each has its name, its
+/// seconds and the JSON pointer to those.
+pub(super) fn notable(gap: &Gap, step: f64) -> Vec<(&str, f64, String)> {
+    let shares = gap.mechanisms.iter().enumerate().map(|(at, share)| {
+        (share.mechanism.as_str(), share.gap_s, format!("/gap/mechanisms/{at}/gap_s"))
+    });
+    let remainder = ("remainder", gap.remainder_s, "/gap/remainder_s".to_owned());
+    shares.chain([remainder]).filter(|part| part.1.abs() >= RESOLUTION * step).collect()
+}
+
+fn summary(gap: &Gap, step: f64) -> String {
+    let (Gap { faster, slower, gap_s, .. }, least) = (gap, percent(RESOLUTION));
+    let whole = match *gap_s < RESOLUTION * step {
+        true => format!("A step takes as long on {faster} as on {slower}, to within {least}"),
+        false => format!("{faster} saves {} a step against {slower}", time(*gap_s)),
+    };
+    let parts =
+        notable(gap, step).into_iter().map(|(name, part, _)| format!("{name} {}", time(part)));
+    match parts.collect::<Vec<_>>().join(", ") {
+        parts if parts.is_empty() => format!("{whole}. No mechanism makes {least} of a step."),
+        parts => format!("{whole}: {parts}. No other mechanism makes {least} of a step."),
+    }
 }

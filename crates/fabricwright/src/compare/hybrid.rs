@@ -3,7 +3,8 @@
 use fabricwright_model::Result;
 use fabricwright_model::figures::grouped;
 
-use super::offer::{Offer, Price, best_of};
+use super::offer::{Offer, best_of};
+use super::price::Price;
 use super::{Study, limits};
 
 /// The hybrid, if training and serving are each cheapest on another link layer.

@@ -6,12 +6,12 @@ use fabricwright_model::cost::Skill;
 use fabricwright_model::design::Storage;
 use fabricwright_model::figures::{grouped, listed, percent, time, usd};
 use fabricwright_model::settings::{LinkLayer, Routing};
-use fabricwright_model::units::Duration;
 use fabricwright_model::{Diagnostic, Result};
 use indexmap::IndexMap;
 
 use super::CompareRequest;
 use super::offer::{Offer, best_of};
+use crate::validate::TRANSFER_ERROR;
 
 /// Refuses wishes that contradict the rest of the file.
 pub(super) fn check(cluster: &Cluster, request: &CompareRequest) -> Result<()> {
@@ -67,7 +67,7 @@ pub(super) fn apply(cluster: &Cluster, scale: Scale, offer: &mut Offer) {
         [&offer.spec].into_iter().chain(&offer.serving).find_map(|spec| vendor(buyer, spec)),
         flow_tail(buyer, offer),
         token_tail(buyer, offer),
-        offer.price.growth.clone().and_then(Result::err).map(|why| format!("it {why}")),
+        offer.price.growth.as_ref().and_then(|at| at.as_ref().err()).map(|why| format!("it {why}")),
         no_storage.then(|| "the mix has storage, and no network reaches any".to_owned()),
     ];
     offer.fabric.ruled_out = broken.into_iter().flatten().collect();
@@ -83,21 +83,55 @@ pub(super) fn vendor(buyer: &Buyer, spec: &FabricSpec) -> Option<String> {
     Some(format!("a second vendor is required, and {why}"))
 }
 
+/// A 99th percentile and the buyer's limit on it, in seconds.
+struct Tail {
+    what: &'static str,
+    p99: f64,
+    limit: f64,
+}
+
+impl Tail {
+    fn of_flows(buyer: &Buyer, offer: &Offer) -> Option<Self> {
+        let probe = offer.fabric.probe.as_ref()?;
+        // A probe in which no message ended shows only that they take longer than it ran.
+        let micros = if probe.samples > 0 { probe.fct_p99_us } else { probe.duration_us };
+        Some(Self { what: "flow", p99: micros * 1e-6, limit: buyer.flow_p99?.as_secs() })
+    }
+
+    fn of_tokens(buyer: &Buyer, offer: &Offer) -> Option<Self> {
+        let p99 = offer.fabric.token_time_p99_us? * 1e-6;
+        Some(Self { what: "token", p99, limit: buyer.token_p99?.as_secs() })
+    }
+
+    /// Only a miss that our own error cannot explain rules a fabric out.
+    fn broken(self) -> Option<String> {
+        let (what, [p99, limit]) = (self.what, [self.p99, self.limit].map(time));
+        (self.p99 > self.limit * (1.0 + TRANSFER_ERROR))
+            .then(|| format!("the p99 {what} time is {p99}, over the limit of {limit}"))
+    }
+}
+
 pub(super) fn flow_tail(buyer: &Buyer, offer: &Offer) -> Option<String> {
-    let probe = offer.fabric.probe.as_ref()?;
-    // A probe in which no message ended shows only that they take longer than it ran.
-    let tail = if probe.samples > 0 { probe.fct_p99_us } else { probe.duration_us };
-    too_slow("flow", tail, buyer.flow_p99?)
+    Tail::of_flows(buyer, offer)?.broken()
 }
 
 pub(super) fn token_tail(buyer: &Buyer, offer: &Offer) -> Option<String> {
-    too_slow("token", offer.fabric.token_time_p99_us?, buyer.token_p99?)
+    Tail::of_tokens(buyer, offer)?.broken()
 }
 
-fn too_slow(what: &str, micros: f64, limit: Duration) -> Option<String> {
-    let [tail, most] = [micros * 1e-6, limit.as_secs()].map(time);
-    (micros > limit.as_micros())
-        .then(|| format!("the p99 {what} time is {tail}, over the limit of {most}"))
+/// The limits that an allowed offer may meet or miss, as far as we can tell.
+fn narrow_tails(buyer: &Buyer, offer: &Offer) -> impl Iterator<Item = String> {
+    let tails = [Tail::of_flows(buyer, offer), Tail::of_tokens(buyer, offer)].into_iter().flatten();
+    tails.filter(|tail| tail.p99 * (1.0 + TRANSFER_ERROR) > tail.limit).map(|tail| {
+        format!(
+            "Measure {} first: its p99 {} time of {} is within our error, {}, of the limit of {}.",
+            offer.name(),
+            tail.what,
+            time(tail.p99),
+            percent(TRANSFER_ERROR),
+            time(tail.limit)
+        )
+    })
 }
 
 /// A sentence for each thing that the buyer said and that made a difference.
@@ -123,7 +157,8 @@ pub(super) fn reasons(cluster: &Cluster, offers: &[Offer]) -> Vec<String> {
     });
     let others =
         [shared, mix(buyer, &layers, offers), growth(buyer, &layers), skills(cluster, &layers)];
-    broken.chain(others.into_iter().flatten()).collect()
+    let narrow = offers.iter().filter(|at| at.is_allowed()).flat_map(|at| narrow_tails(buyer, at));
+    broken.chain(narrow).chain(others.into_iter().flatten()).collect()
 }
 
 /// `figure` for each of `offers`, as in "$2M on infiniband and $1M on roce-tuned".
@@ -155,12 +190,13 @@ fn mix(buyer: &Buyer, layers: &[&Offer], offers: &[Offer]) -> Option<String> {
 }
 
 fn growth(buyer: &Buyer, layers: &[&Offer]) -> Option<String> {
-    let extra =
-        each(layers, |offer| offer.price.growth.clone()?.ok().map(|extra| usd(extra.round())))?;
+    let extra = each(layers, |offer| Some(usd(offer.price.grown()?.extra_usd.round())))?;
+    let whole = each(layers, |offer| Some(usd(offer.price.grown()?.capex_usd)))?;
     let goal = grouped(buyer.grow_to_gpus?.into());
     Some(format!(
-        "Being ready for {goal} GPUs adds {extra}, which is in the network's cost. What is bought \
-         later is not, and can turn the answer: compare at the final size too."
+        "Being ready for {goal} GPUs adds {extra}, which is in the network's cost. At the final size \
+         the network has cost {whole}. A winner must be the cheaper at both sizes, with today's \
+         step times."
     ))
 }
 
@@ -173,7 +209,7 @@ fn skills(cluster: &Cluster, layers: &[&Offer]) -> Option<String> {
         Skill::Expert => Some(format!("expert in {network}")),
     });
     let (stated, costs) =
-        (stated.collect::<Vec<_>>(), each(layers, |at| Some(usd(at.price.team_usd)))?);
+        (stated.collect::<Vec<_>>(), each(layers, |at| Some(usd(at.price.owning.team_usd)))?);
     (!stated.is_empty())
         .then(|| format!("The team is {}: engineers and courses cost {costs}.", listed(&stated)))
 }

@@ -10,6 +10,7 @@ mod limits;
 mod mistakes;
 mod offer;
 mod parallelism;
+mod price;
 mod recommend;
 mod report;
 mod result;
@@ -126,7 +127,7 @@ impl<'a> Study<'a> {
         let search = self.request.search.then(|| search::run(self, &offers, scale)).transpose()?;
         let summary = |job| JobSummary::new(job, &self.model().machines);
         let mut recommendation =
-            recommend::recommend(choice.as_ref(), &offers, offer::with_support(&self.model().cost));
+            recommend::recommend(choice.as_ref(), &offers, price::with_support(&self.model().cost));
         recommendation.reasons = limits::reasons(self.model(), &offers);
         if let Some(choice) = &choice {
             recommendation.cheaper_switch = search::cheaper_switch(self, choice, &offers, scale);
@@ -161,10 +162,10 @@ impl<'a> Study<'a> {
                 cost.gpu_hour_usd, cost.years, cost.power_usd_per_kwh, cost.pue
             ),
             format!(
-                "A winner wins with all of these against it: each part's price range, {} seeds, a \
-                 packed job being scattered, its transfers taking {} longer, and compute being {} \
-                 off. The last two are errors that `validate` measures. Seeds and errors are timed \
-                 on the flow engine.",
+                "A winner wins with all of these against it: each part's price range, half or twice \
+                 the staff, {} seeds, a packed job being scattered, its transfers taking {} longer, \
+                 and compute being {} off. The last two are errors that `validate` measures. Seeds \
+                 and errors are timed on the flow engine.",
                 self.seeds.len(),
                 percent(TRANSFER_ERROR),
                 percent(COMPUTE_ERROR),

@@ -14,8 +14,11 @@ pub(super) struct Choice<'a> {
     pub(super) best: &'a Offer,
     /// The rivals that it does not surely beat, the cheapest first.
     pub(super) tied: Vec<&'a Offer>,
-    /// Against the first of those, or else against the next cheapest.
+    /// Against the first of those on another kind of network, or else the first of them, or else
+    /// the next cheapest.
     pub(super) duel: Option<Duel<'a>>,
+    /// Against the cheapest on another kind of network, if `duel` is not.
+    pub(super) across: Option<Duel<'a>>,
 }
 
 impl<'a> Choice<'a> {
@@ -27,6 +30,7 @@ impl<'a> Choice<'a> {
             left.retain(|offer| !offer.same_purchase(next));
             purchases.push(next);
         }
+        purchases.sort_by(|a, b| a.cost().total_cmp(&b.cost()));
         let (&best, rivals) = purchases.split_first()?;
         let mut rivals = rivals.to_vec();
         // Where all have the same hardware, the settings are what was asked about.
@@ -37,7 +41,13 @@ impl<'a> Choice<'a> {
         let duel = |rival| Duel { leader: best, rival };
         let tied: Vec<_> =
             rivals.iter().copied().filter(|rival| duel(rival).at_worst() <= 1.0).collect();
-        Some(Self { best, duel: tied.first().or(rivals.first()).copied().map(duel), tied })
+        // InfiniBand or Ethernet is the question, however many offers one of them has.
+        let is_other = |rival: &&&Offer| rival.fabric.family != best.fabric.family;
+        let nearest = tied.iter().find(is_other).or(tied.first()).or(rivals.first());
+        let across =
+            rivals.iter().find(is_other).filter(|_| nearest.is_some_and(|at| !is_other(&at)));
+        let [duel, across] = [nearest, across].map(|rival| rival.copied().map(duel));
+        Some(Self { best, tied, duel, across })
     }
 }
 
@@ -48,7 +58,7 @@ pub(super) fn recommend(
 ) -> Recommendation {
     let stuck: Vec<_> =
         offers.iter().filter(|at| !at.cost().is_finite()).map(Offer::name).collect();
-    let Some(Choice { best, tied, duel }) = choice else {
+    let Some(Choice { best, tied, duel, across }) = choice else {
         let reason = match stuck.len() == offers.len() {
             true => "The job finishes on none of these fabrics.",
             false => "No fabric meets the buyer's limits. `--search` tries other designs.",
@@ -70,13 +80,19 @@ pub(super) fn recommend(
             rival.name()
         ),
         Some(Duel { rival, .. }) => format!(
-            "At the listed prices a {run} costs {cost} on {name} and {} more on {}, which is within \
+            "At the listed prices a {run} costs {cost} on {name} and {} {} on {}, which is within \
              the range of doubt.",
-            percent((rival.cost() / best.cost() - 1.0).max(0.0)),
+            percent((rival.cost() / best.cost() - 1.0).abs()),
+            if rival.cost() < best.cost() { "less" } else { "more" },
             rival.name()
         ),
     }];
-    sentences.extend(break_even.as_ref().map(pays_if));
+    sentences.extend(break_even.as_ref().map(|even| pays_if(even, best)));
+    if let Some(duel @ Duel { rival, .. }) = across {
+        let more = percent(rival.cost() / best.cost() - 1.0);
+        sentences.push(format!("On {} a {run} costs {more} more.", rival.name()));
+        sentences.push(pays_if(&duel.break_even(supported), best));
+    }
     if !stuck.is_empty() {
         sentences.push(format!("The job never finishes on {}.", listed(&stuck)));
     }
@@ -107,14 +123,15 @@ fn headline(contenders: &[&Offer]) -> String {
     }
 }
 
-fn pays_if(break_even: &BreakEven) -> String {
+fn pays_if(break_even: &BreakEven, best: &Offer) -> String {
     let BreakEven { dearer, cheaper, speedup_needed, .. } = break_even;
     let [low, high] = break_even.speedup_range.map(percent);
     let [least, most] = break_even.speedup_needed_range.map(percent);
     let prices = if least == most {
         String::new()
     } else {
-        format!(" ({least} to {most} over the price ranges)")
+        let sizes = if best.price.grown().is_some() { " and both sizes" } else { "" };
+        format!(" ({least} to {most} over the price ranges{sizes})")
     };
     format!(
         "{dearer} pays if it is more than {} faster than {cheaper}{prices}; we predict {low} to {high}.",

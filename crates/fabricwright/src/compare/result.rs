@@ -52,6 +52,8 @@ pub struct ComparedFabric {
     pub network_capex_usd: f64,
     /// That at the lowest and at the highest prices.
     pub network_capex_range_usd: [f64; 2],
+    /// With `buyer.grow_to_gpus`, what the network has cost to buy at that size.
+    pub final_network_capex_usd: Option<f64>,
     /// What it costs to buy and to own.
     pub tco_usd: f64,
     /// The job's tensor parallelism on it.

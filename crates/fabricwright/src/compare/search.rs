@@ -196,7 +196,7 @@ pub(super) fn run(study: &Study<'_>, offers: &[Offer], scale: Scale) -> Result<S
     let mut seen = BTreeSet::new();
     found.retain(|at| seen.insert([at.variant.tco_usd, at.variant.step_time_s].map(f64::to_bits)));
     for _ in 0..ROUNDS {
-        let shown = [frontier(&found), Vec::from_iter(cheapest(&found))].concat();
+        let shown = [frontier(&found), Vec::from_iter(best(&found))].concat();
         let (due, rest): (Vec<_>, Vec<_>) =
             found.into_iter().enumerate().partition(|(place, at)| {
                 shown.contains(place) && at.variant.scattered_step_time_s.is_none()
@@ -209,7 +209,7 @@ pub(super) fn run(study: &Study<'_>, offers: &[Offer], scale: Scale) -> Result<S
     let (front, variant) = (frontier(&found), |at: usize| found[at].variant.clone());
     let allowed = (0..found.len()).filter(|&at| found[at].offer.is_allowed());
     Ok(Search {
-        best: cheapest(&found).map(variant),
+        best: best(&found).map(variant),
         others: allowed.clone().filter(|at| !front.contains(at)).map(variant).collect(),
         frontier: front.into_iter().map(variant).collect(),
         ruled_out: found.len() - allowed.count(),
@@ -217,9 +217,13 @@ pub(super) fn run(study: &Study<'_>, offers: &[Offer], scale: Scale) -> Result<S
     })
 }
 
-fn cheapest(found: &[Candidate<'_>]) -> Option<usize> {
-    let allowed = (0..found.len()).filter(|&at| found[at].offer.is_allowed());
-    allowed.min_by(|&a, &b| found[a].offer.cost().total_cmp(&found[b].offer.cost()))
+/// The cheapest run among the allowed designs with the most NICs. One job that hides its traffic is
+/// no reason to leave NICs out of servers that will run many others.
+fn best(found: &[Candidate<'_>]) -> Option<usize> {
+    let allowed = || (0..found.len()).filter(|&at| found[at].offer.is_allowed());
+    let most = allowed().map(|at| found[at].variant.rails).max()?;
+    let whole = allowed().filter(|&at| found[at].variant.rails == most);
+    whole.min_by(|&a, &b| found[a].offer.cost().total_cmp(&found[b].offer.cost()))
 }
 
 /// The places of the allowed designs that are faster than every cheaper one, the cheapest first.

@@ -8,7 +8,8 @@ use fabricwright_model::units::Duration;
 use fabricwright_sim::hybrid::{self, Engine};
 use fabricwright_sim::progress::{Progress, Silent};
 
-use super::offer::{Offer, Price, RESOLUTION};
+use super::offer::{Offer, RESOLUTION};
+use super::price::Price;
 use super::{ComparedFabric, ProbeSummary, Study, fluid};
 use crate::infer::{self, InferRequest};
 use crate::tally::Tally;
@@ -106,6 +107,7 @@ impl Trial<'_> {
             switches: 0,
             network_capex_usd: 0.0,
             network_capex_range_usd: [0.0; 2],
+            final_network_capex_usd: None,
             tco_usd: 0.0,
             tp: job.layout.tp,
             pp: job.layout.pp,

@@ -26,6 +26,8 @@ pub struct Growth {
     pub extra_capex_usd: f64,
     /// Links that move if it is built for today alone and grows later.
     pub cables_moved_otherwise: u32,
+    /// What all the networks have cost to buy in the end, at today's prices.
+    pub final_capex_usd: f64,
 }
 
 /// A change from one fabric to another.
@@ -79,6 +81,7 @@ pub(super) fn growth(cluster: &Cluster, growth: &design::Growth) -> Growth {
         bill_now: bill(&growth.bill),
         extra_capex_usd: growth.extra_usd,
         cables_moved_otherwise: growth.cables_moved_otherwise,
+        final_capex_usd: growth.last.bill.usd(),
     }
 }
 

@@ -22,6 +22,7 @@ pub(crate) fn fabric(
     let (graph, metrics) = (design.graph(), design.metrics(cluster));
     let host = graph.hosts().map(|host| graph.nics_of(host).len() as u32).sum();
     let [low, capex, high] = design.bill.range_usd();
+    let [least, _, most] = Ownership::TEAM_RANGE.map(|factor| factor * design.ownership.team());
     let gbits = |rate: Rate| rate.0 as f64 / 1e9;
     Ok(FabricDesign {
         name: spec.name.clone(),
@@ -52,8 +53,10 @@ pub(crate) fn fabric(
         cooling_btu_h: cooling_btu_h(design.bill.power_w()),
         tco_usd: design.ownership.total(),
         ownership: ownership(&design.ownership),
+        team_range_usd: [least, most],
         growth: growth.map(|growth| change::growth(cluster, &growth)),
         warnings: design.warnings(cluster),
+        notes: design.manager_note(cluster).into_iter().collect(),
     })
 }
 

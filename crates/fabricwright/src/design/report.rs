@@ -6,7 +6,7 @@ use fabricwright_model::design::Layout;
 use fabricwright_model::figures::{digits, grouped, listed, usd};
 use indexmap::{IndexMap, IndexSet};
 
-use super::{BillLine, Design, FabricDesign};
+use super::{BillLine, Design, FabricDesign, Growth};
 use crate::report::{Bands, Bars, Cell, LinkMap, Page, Racks, Table, Tile};
 
 const UNLOADED: Bands = [(-1.0, ""), (-1.0, ""), (0.0, "installed"), (0.0, ""), (0.0, "")];
@@ -45,7 +45,8 @@ pub(super) fn page(cluster: &Cluster, specs: &[FabricSpec], design: &Design) -> 
                 "with optics and NICs",
             ),
         ]);
-        page.list("", &fabric.warnings);
+        fabric.growth.iter().for_each(|plan| growth(&mut page, *at, plan));
+        page.list("", &[&fabric.warnings[..], &fabric.notes].concat());
     }
     page.list("", &design.warnings);
     let chosen = |&(at, _): &(usize, _)| {
@@ -64,6 +65,30 @@ pub(super) fn page(cluster: &Cluster, specs: &[FabricSpec], design: &Design) -> 
     costs_and_racks(&mut page, cluster, &fabrics)?;
     sources(&mut page, &fabrics);
     Ok(page)
+}
+
+fn growth(page: &mut Page, fabric: usize, growth: &Growth) {
+    let figure = |text, field| Cell::figure(text, format!("/fabrics/{fabric}/growth/{field}"));
+    let [gpus, now, last, moved] = [
+        growth.gpus,
+        growth.switches_now.total,
+        growth.final_switches.total,
+        growth.cables_moved_otherwise,
+    ]
+    .map(|count| grouped(count.into()));
+    page.tiles(&[
+        Tile::new(
+            &format!("To be ready for {gpus} GPUs"),
+            figure(usd(growth.extra_capex_usd), "extra_capex_usd"),
+            &format!("more today, with {now} switches"),
+        ),
+        Tile::new(
+            "To buy in all",
+            figure(usd(growth.final_capex_usd), "final_capex_usd"),
+            &format!("with {last} switches"),
+        ),
+        Tile::new("Cables that move", figure(moved, "cables_moved_otherwise"), "if not made ready"),
+    ]);
 }
 
 /// The sections on cost and on racks.

@@ -107,11 +107,15 @@ pub struct FabricDesign {
     pub tco_usd: f64,
     /// What it costs beyond the bill.
     pub ownership: OwnershipCost,
+    /// The least and the most that the engineers and their training may cost together.
+    pub team_range_usd: [f64; 2],
     /// The plan for growth, if it was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub growth: Option<Growth>,
     /// What to know before ordering.
     pub warnings: Vec<String>,
+    /// What the design leaves to be settled.
+    pub notes: Vec<String>,
 }
 
 /// A count for each tier of switches.

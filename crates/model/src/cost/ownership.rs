@@ -31,6 +31,10 @@ pub struct Ownership {
 }
 
 impl Ownership {
+    /// The least, the estimated and the most that the team costs, over the estimate. No source says
+    /// how many engineers a fabric takes, so the range is an estimate too.
+    pub const TEAM_RANGE: [f64; 3] = [0.5, 1.0, 2.0];
+
     pub(crate) fn new(
         cluster: &Cluster,
         layout: &Layout,
@@ -53,6 +57,11 @@ impl Ownership {
             failures_per_year,
             lost_gpu_hours_per_year,
         }
+    }
+
+    /// The engineers and their training.
+    pub fn team(&self) -> f64 {
+        self.staff + self.training
     }
 
     /// Everything together.

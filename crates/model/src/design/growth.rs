@@ -26,6 +26,8 @@ pub struct Growth {
     pub extra_usd: f64,
     /// Links of the fabric built for today alone that the final one does not have.
     pub cables_moved_otherwise: u32,
+    /// All the networks in the end.
+    pub last: Design,
 }
 
 impl Design {
@@ -65,6 +67,7 @@ impl Design {
             extra_usd: bill.usd() - hardware(self, cluster, &|_| true).usd(),
             bill,
             cables_moved_otherwise: cables_missing(self.graph(), graph),
+            last,
         })
     }
 }

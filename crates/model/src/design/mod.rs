@@ -137,6 +137,17 @@ impl Design {
         racks
     }
 
+    /// Where the fabric managers plug in, if too few ports are left for them.
+    pub fn manager_note(&self, cluster: &Cluster) -> Option<String> {
+        let (needed, spare) = (self.layout.manager_ports, self.spare_ports().iter().sum::<u32>());
+        (needed > spare && cluster.imported.is_none()).then(|| {
+            format!(
+                "the fabric managers need {needed} ports and {spare} are free. NVIDIA's designs give \
+                 them the place of one node; `networks.fabric_managers = 0` runs OpenSM on a node instead"
+            )
+        })
+    }
+
     /// What the buyer should know before ordering.
     pub fn warnings(&self, cluster: &Cluster) -> Vec<String> {
         let mut warnings: Vec<_> =

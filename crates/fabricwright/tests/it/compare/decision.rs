@@ -2,18 +2,10 @@
 
 use serde_json::Value;
 
-use super::{SMALL, fabric, number};
+use super::{SMALL, compare, fabric, number, texts};
 use crate::harness::{Project, run};
 
 const PAIR: &str = "--fabric infiniband,roce-tuned";
-
-fn compare(flags: &str) -> Value {
-    Project::with(SMALL).run(&format!("compare cluster.toml --engine flow --json {flags}")).json()
-}
-
-fn texts(value: &Value) -> String {
-    value.as_array().unwrap().iter().map(|text| text.as_str().unwrap()).collect()
-}
 
 #[test]
 fn each_example_gets_the_answer_that_it_is_named_for() {
@@ -191,7 +183,7 @@ fn one_fabric_alone_is_not_called_a_buy() {
 fn a_small_cluster_is_told_what_its_size_means() {
     let told = |flags: &str| {
         let advice = compare(&format!("--fabric roce-tuned {flags}"))["recommendation"].to_string();
-        ["NVLink joins all", "is one switch", "at the final size"].map(|say| advice.contains(say))
+        ["NVLink joins all", "is one switch", "At the final size"].map(|say| advice.contains(say))
     };
     assert_eq!(told("--set cluster.nodes=1"), [true, false, false]);
     assert_eq!(told("--set cluster.nodes=1 --set buyer.grow_to_gpus=64"), [false, false, true]);

@@ -1,11 +1,14 @@
 //! `compare`, on clusters small enough to run in seconds.
 
 mod decision;
+mod doubts;
 mod reference_browser;
 mod report;
 mod table;
 
 use serde_json::Value;
+
+use crate::harness::Project;
 
 /// 128 GPUs: four leaves of a fat-tree, so that placement and routing matter.
 const SMALL: &str = "format = 1
@@ -23,6 +26,14 @@ sequence = 4096
 tokens = '1T'
 ";
 
+fn compare(flags: &str) -> Value {
+    Project::with(SMALL).run(&format!("compare cluster.toml --engine flow --json {flags}")).json()
+}
+
+fn texts(value: &Value) -> String {
+    value.as_array().unwrap().iter().map(|text| text.as_str().unwrap()).collect()
+}
+
 fn fabric<'a>(json: &'a Value, name: &str) -> &'a Value {
     json["fabrics"].as_array().unwrap().iter().find(|at| at["name"] == name).unwrap()
 }
@@ -36,7 +47,7 @@ fn number(value: &Value) -> f64 {
 pub(crate) fn assert_range_uses(scores: &Value, statistic: &str) {
     let score = scores.as_array().unwrap().iter().find(|at| at["statistic"] == statistic).unwrap();
     let error = fabricwright_model::figures::percent(number(&score["error_percent"]) / 100.0);
-    let project = crate::harness::Project::with(SMALL);
+    let project = Project::with(SMALL);
     let json = project.run("compare cluster.toml --fabric infiniband --engine flow --json").json();
     let assumed = json["assumptions"].to_string();
     assert!(assumed.contains(&format!(" {error} ")), "{error} is not in {assumed}");

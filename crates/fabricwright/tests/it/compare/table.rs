@@ -60,3 +60,20 @@ fn of_settings_that_cost_the_same_the_calmer_ones_are_chosen() {
     assert!(marks("roce-tuned") < marks("roce-ecmp"));
     assert_eq!(json["recommendation"]["contenders"][0], "roce-tuned");
 }
+
+#[test]
+fn more_seeds_widen_the_range_and_the_checklist_is_printed_on_request() {
+    let flags = "--fabric roce-ecmp --set cluster.nodes=32 --set job.global_batch=32 \
+                 --set job.placement=scattered";
+    let width = |seeds| {
+        let json = super::compare(&format!("{flags} --seeds {seeds}"));
+        let range = &json["fabrics"][0]["step_time_range_s"];
+        number(&range[1]) - number(&range[0])
+    };
+    assert!(width(1) == 0.0 && width(4) > 0.0);
+    let listed = |flag| {
+        let line = format!("compare cluster.toml --fabric infiniband --engine flow {flag}");
+        Project::with(SMALL).run(&line).text().contains("Left to you")
+    };
+    assert!(listed("--checklist") && !listed(""));
+}

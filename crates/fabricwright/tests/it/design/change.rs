@@ -10,6 +10,8 @@ fn growth_buys_the_final_spines_now_and_saves_moving_cables() {
     assert_eq!(growth["empty_ports"], 32 * 48);
     // Today's 16 leaves have 4 links to each of 8 spines, and keep one of the 4.
     assert_eq!(growth["cables_moved_otherwise"], 16 * 8 * 3);
+    let last = designed(&cluster(256, ""), "--fabric infiniband");
+    assert_eq!(growth["final_capex_usd"], last["network_capex_usd"]);
     cluster(64, "").run("design cluster.toml --grow-to 256").refused(&["cannot grow"]);
 }
 

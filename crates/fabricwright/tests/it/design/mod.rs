@@ -2,6 +2,7 @@
 
 mod change;
 mod imported;
+mod outputs;
 mod plan;
 mod prices;
 mod reference_ibsim;

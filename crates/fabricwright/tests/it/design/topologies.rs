@@ -123,6 +123,6 @@ fn a_simulation_says_when_uneven_wiring_costs_it_bandwidth() {
 #[test]
 fn the_first_example_has_no_warning_and_says_where_its_managers_go() {
     let run = crate::harness::run("design examples/h100-2048.toml --fabric infiniband");
-    assert!(run.text().contains("The fabric managers need 4 ports and 0 are free"));
+    assert!(run.text().contains("the fabric managers need 4 ports and 0 are free"));
     assert_eq!(run.stderr, "");
 }

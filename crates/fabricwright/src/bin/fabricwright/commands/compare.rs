@@ -3,13 +3,13 @@
 use std::io::{self, IsTerminal};
 
 use fabricwright::{
-    Cluster, CompareRequest, ComparedFabric, Comparison, Engine, Gap, Mistake, Options,
-    Recommendation, Search,
+    Cluster, CompareRequest, ComparedFabric, Comparison, Engine, Mistake, Options, Recommendation,
+    Search,
 };
 use fabricwright_model::figures::{brief, digits, grouped, listed, time, usd};
 
 use crate::flags::{ReportFlag, Simulate};
-use crate::prose::{self, wrapped};
+use crate::prose::{self, section, wrapped};
 use crate::table::Table;
 use crate::{Outcome, Verdict, output};
 
@@ -25,7 +25,8 @@ pub(crate) struct Args {
     #[arg(long)]
     checklist: bool,
     /// Seeds that a winner must win on
-    #[arg(long, value_name = "N", default_value_t = CompareRequest::default().seeds)]
+    #[arg(long, value_name = "N", default_value_t = CompareRequest::default().seeds,
+          value_parser = crate::flags::count::<u32>)]
     seeds: u32,
     #[command(flatten)]
     report: ReportFlag,
@@ -65,7 +66,6 @@ fn preview(cluster: &Cluster, options: &Options) {
 fn text(comparison: &Comparison, args: &Args) -> String {
     let Comparison { fabrics, job, recommendation: advice, .. } = comparison;
     let notes = fabrics.iter().map(|at| (&at.name, &at.failure, &at.notes));
-    let list = |heading, items: &[String]| (!items.is_empty()).then(|| prose::list(heading, items));
     let layout = |at: &ComparedFabric| format!("{}: tp {}, pp {}", at.name, at.tp, at.pp);
     let layouts: Vec<_> = fabrics.iter().filter(|_| args.best_parallelism).map(layout).collect();
     let checklist = comparison.checklist.iter().filter(|_| args.checklist);
@@ -78,17 +78,17 @@ fn text(comparison: &Comparison, args: &Args) -> String {
         Some(prose::jobs(job, &comparison.other_jobs)),
         Some(overview(fabrics, &job.placement)),
         Some(wrapped("", &format!("{}. {}", advice.headline, advice.reason))),
-        list("Your limits", &advice.reasons),
-        list("What to do", &advice.actions),
-        list("Risks", &advice.risks),
-        list("The fastest parallelism", &layouts),
+        section("Your limits", &advice.reasons),
+        section("What to do", &advice.actions),
+        section("Risks", &advice.risks),
+        section("The fastest parallelism", &layouts),
         comparison.search.as_ref().map(search),
         mistakes(&comparison.mistakes),
         sensitivities(advice),
         advice.pilot.as_ref().map(|pilot| wrapped("", &format!("A pilot: {pilot}"))),
-        comparison.gap.as_ref().map(gap),
+        comparison.gap.as_ref().map(|gap| wrapped("", &gap.summary)),
         Some(evidence(fabrics, &job.placement)),
-        list("Checklist", &checklist),
+        section("Checklist", &checklist),
         prose::notes(notes, &comparison.skipped),
     ];
     prose::page(sections, &comparison.assumptions)
@@ -101,18 +101,6 @@ fn sensitivities(advice: &Recommendation) -> Option<String> {
         table.row([&input.input, &input.at_worst, &usd(input.saving_per_run_usd)]);
     }
     (!advice.sensitivities.is_empty()).then(|| table.to_string())
-}
-
-fn gap(gap: &Gap) -> String {
-    let shares = gap.mechanisms.iter().map(|share| (share.mechanism.as_str(), share.gap_s));
-    let shares = shares.chain([("remainder", gap.remainder_s)]);
-    let shares: Vec<_> =
-        shares.map(|(name, seconds)| format!("{name} {}", time(seconds))).collect();
-    let Gap { faster, slower, gap_s, .. } = gap;
-    wrapped(
-        "",
-        &format!("{faster} saves {} a step against {slower}: {}.", time(*gap_s), shares.join(", ")),
-    )
 }
 
 fn mistakes(mistakes: &[Mistake]) -> Option<String> {
@@ -131,7 +119,7 @@ fn mistakes(mistakes: &[Mistake]) -> Option<String> {
 
 fn search(search: &Search) -> String {
     let mut table = Table::new([
-        "frontier",
+        "search",
         "switch",
         "shape",
         "network\ncost",
@@ -139,7 +127,8 @@ fn search(search: &Search) -> String {
         "step,\nscattered",
         "run\ncost",
     ]);
-    for variant in &search.frontier {
+    let off_frontier = search.best.iter().filter(|best| !search.frontier.contains(best));
+    for variant in search.frontier.iter().chain(off_frontier) {
         let mark = if Some(variant) == search.best.as_ref() { " *" } else { "" };
         table.row([
             format!("{}{mark}", variant.fabric),
@@ -154,26 +143,21 @@ fn search(search: &Search) -> String {
     let Search { frontier, others, ruled_out, impossible, .. } = search;
     let tried = frontier.len() + others.len() + ruled_out + impossible;
     let about = format!(
-        "* has the cheapest run. Of {tried} designs, {impossible} cannot be built or cannot carry \
-         the job, and {ruled_out} break a limit. They were ranked on the flow engine, and the \
-         frontier was timed again like the fabrics above where it shows a scattered step."
+        "* has the cheapest run of those with the most NICs. Of {tried} designs, {impossible} cannot \
+         be built or cannot carry the job, and {ruled_out} break a limit. They were ranked on the \
+         flow engine, and timed again like the fabrics above where a scattered step is shown."
     );
     format!("{table}\n{}", wrapped("", &about))
 }
 
 fn overview(fabrics: &[ComparedFabric], placement: &str) -> String {
     let run = format!("run cost,\n{placement}");
-    let mut table = Table::new([
-        "fabric",
-        "switches",
-        "network\ncost",
-        "step,\npacked",
-        "step,\nscattered",
-        &run,
-        "flow time\np99",
-        "pauses",
-        "ECN\nmarks",
-    ]);
+    let heading =
+        ["fabric", "switches", "network\ncost", "step,\npacked", "step,\nscattered", &run];
+    let of_probes = ["flow time\np99", "pauses", "ECN\nmarks"];
+    let any_probe = fabrics.iter().any(|fabric| fabric.probe.is_some());
+    let mut table =
+        Table::new(heading.into_iter().chain(of_probes.into_iter().filter(|_| any_probe)));
     for fabric in fabrics {
         let probed = fabric.probe.as_ref().map(|probe| {
             let tail = if probe.samples > 0 { probe.fct_p99_us * 1e-6 } else { f64::NAN };
@@ -187,7 +171,8 @@ fn overview(fabrics: &[ComparedFabric], placement: &str) -> String {
             time(fabric.scattered_step_time_s),
             usd(fabric.cost_per_run_usd),
         ];
-        table.row(cells.into_iter().chain(probed.unwrap_or(["-"; 3].map(String::from))));
+        let probed = probed.or(any_probe.then(|| ["-"; 3].map(String::from)));
+        table.row(cells.into_iter().chain(probed.into_iter().flatten()));
     }
     table.to_string()
 }

@@ -1,18 +1,16 @@
 //! The report of `compare`: the decision first, and then the evidence.
 
+mod traffic;
+
 use fabricwright_model::Result;
 use fabricwright_model::figures::{grouped, percent, time, usd};
-use fabricwright_model::fitted::Constants;
-use fabricwright_sim::progress::Silent;
-use fabricwright_sim::workload::collective::Operation;
 
 use super::offer::Offer;
 use super::recommend::Choice;
-use super::{BreakEven, ComparedFabric, Comparison, Search, Study, Variant};
-use crate::collective::{self, Sweep};
-use crate::report::{Axis, Bars, Cell, Page, Plot, Ranges, Table, Tile, Tone, timelines};
-use crate::train::report::{self as step, Surveyed};
-use crate::{Collective, design};
+use super::{BreakEven, ComparedFabric, Comparison, Gap, Search, Study, Variant};
+use crate::design;
+use crate::report::{Axis, Bars, Cell, Page, Plot, Ranges, Table, Tile, Tone};
+use crate::train::report as step;
 
 pub(super) fn page(
     study: &Study<'_>,
@@ -33,7 +31,7 @@ pub(super) fn page(
     let mut pair: Vec<_> = leading.flatten().collect();
     pair.dedup_by_key(|offer| &offer.spec.name);
     pair.extend(offers.first().filter(|_| choice.is_none()));
-    traffic(study, &mut page, &pair, offers)?;
+    traffic::sections(study, &mut page, &pair, offers)?;
     let specs = pair.iter().flat_map(|offer| [Some(&offer.spec), offer.serving.as_ref()]).flatten();
     let described = |spec| Ok((spec, design::describe::fabric(study.model(), spec, None)?));
     let designs = specs.take(2).map(described).collect::<Result<Vec<_>>>()?;
@@ -137,23 +135,13 @@ fn overview(comparison: &Comparison) -> Table {
     table
 }
 
-fn why(page: &mut Page, Comparison { recommendation, gap, mistakes, .. }: &Comparison) {
+fn why(page: &mut Page, Comparison { recommendation, fabrics, gap, mistakes, .. }: &Comparison) {
     let Some(leader) = recommendation.contenders.first() else { return };
     if gap.is_none() && recommendation.sensitivities.is_empty() && mistakes.is_empty() {
         return;
     }
     page.section("Why", "").columns(|page| {
-        if let Some(gap) = gap {
-            let title =
-                format!("{} saves {} a step against {}", gap.faster, time(gap.gap_s), gap.slower);
-            let mut bars = Bars::new(&title, &["saved"], time);
-            for (at, share) in gap.mechanisms.iter().enumerate() {
-                let end = Cell::figure(time(share.gap_s), format!("/gap/mechanisms/{at}/gap_s"));
-                bars.row(&share.mechanism, &[share.gap_s], end);
-            }
-            let rest = Cell::figure(time(gap.remainder_s), "/gap/remainder_s");
-            page.bars(bars.row("remainder", &[gap.remainder_s], rest));
-        }
+        gap.iter().for_each(|gap| mechanisms(page, gap, fabrics));
         let title = format!("What a run on {leader} saves if one input goes against it");
         let mut bars = Bars::new(&title, &["saved"], usd);
         for (at, input) in recommendation.sensitivities.iter().enumerate() {
@@ -188,6 +176,21 @@ fn why(page: &mut Page, Comparison { recommendation, gap, mistakes, .. }: &Compa
     }
 }
 
+fn mechanisms(page: &mut Page, gap: &Gap, fabrics: &[ComparedFabric]) {
+    let step = fabrics.iter().find(|at| at.name == gap.faster).map_or(0.0, |at| at.step_time_s);
+    let parts = super::gap::notable(gap, step);
+    if parts.is_empty() {
+        page.text(&gap.summary);
+        return;
+    }
+    let title = format!("{} saves {} a step against {}", gap.faster, time(gap.gap_s), gap.slower);
+    let mut bars = Bars::new(&title, &["saved"], time);
+    for (name, seconds, pointer) in parts {
+        bars.row(name, &[seconds], Cell::figure(time(seconds), pointer));
+    }
+    page.bars(&bars);
+}
+
 fn search(page: &mut Page, search: &Search) {
     let point = |at: &Variant| {
         (at.tco_usd, at.step_time_s, format!("{} on {}, {}", at.fabric, at.switch, at.shape()))
@@ -202,7 +205,7 @@ fn search(page: &mut Page, search: &Search) {
         search.others.iter().filter(|at| at.step_time_s <= slowest).map(point),
     );
     plot.points("frontier", search.frontier.iter().map(point));
-    plot.points("cheapest run", search.best.iter().map(point));
+    plot.points("best", search.best.iter().map(point));
     let mut table =
         Table::new(["fabric", "switch", "shape", "network", "step", "step, scattered", "run"]);
     for (at, variant) in search.frontier.iter().enumerate() {
@@ -222,63 +225,4 @@ fn search(page: &mut Page, search: &Search) {
     }
     page.section("Search", "No design is both cheaper and faster than one on the frontier.");
     page.plot(&plot).table(&table);
-}
-
-/// The sections on collectives, tails, link loads and timelines.
-fn traffic(study: &Study<'_>, page: &mut Page, pair: &[&Offer], offers: &[Offer]) -> Result<()> {
-    let cluster = study.model();
-    let sweep = Sweep {
-        cluster,
-        operation: Operation::AllReduce,
-        sizes: (0..12).map(|step| 1 << (11 + 2 * step)).collect(),
-        gpus_per_node: None,
-        constants: Constants::built_in(),
-    };
-    // A cluster may be unable to run an all-reduce among all its GPUs, and yet run the job.
-    let swept = pair.iter().filter_map(|offer| {
-        let trial = study.retrial(offer).fluid();
-        sweep.run(&trial.build().ok()?, &trial.engine, &Silent).ok()
-    });
-    let all_reduce = Collective {
-        operation: "all-reduce".to_owned(),
-        fabrics: swept.collect(),
-        skipped: Vec::new(),
-    };
-    let probes = offers
-        .iter()
-        .enumerate()
-        .filter_map(|(at, offer)| Some((at, offer.name(), offer.fabric.probe.as_ref()?)));
-    let probes: Vec<_> = probes.filter(|(.., probe)| probe.samples > 0).collect();
-    let fewest = probes.iter().map(|(.., probe)| probe.samples).min().unwrap_or(0);
-    let title = format!("Flow times in the probes, of {} messages or more", grouped(fewest));
-    let mut tails = Bars::new(&title, &["median", "from there to p99"], time);
-    for (at, name, probe) in &probes {
-        let [median, tail] = [probe.fct_p50_us, probe.fct_p99_us].map(|micros| micros * 1e-6);
-        tails.row(name, &[median, tail - median], figure(*at, time(tail), "probe/fct_p99_us"));
-    }
-    page.section(
-        "Bandwidth and tails",
-        "Bus bandwidth is from the flow engine. A probe runs the most contended part of the step's \
-         heaviest phase packet by packet; `--engine flow` runs none.",
-    );
-    page.columns(|page| {
-        page.plot(&collective::report::bus_bandwidth(&all_reduce));
-        if !probes.is_empty() {
-            page.bars(&tails);
-        }
-    });
-
-    let survey = |offer: &&Offer| Surveyed::new(cluster, &offer.spec, &offer.jobs, study.seeds[0]);
-    let surveyed = pair.iter().map(survey).collect::<Result<Vec<_>>>()?;
-    step::link_loads(page, &surveyed);
-    page.section("Over time", "").plot(&surveyed[0].phases());
-    if let Some((.., probe)) = probes.first() {
-        page.text(&format!(
-            "The probes keep the {} going, on each fabric's own busiest links.",
-            probe.phase
-        ));
-        let pure = offers.iter().filter(|offer| offer.serving.is_none());
-        timelines(page, &Vec::from_iter(pure.map(|offer| (offer.name(), &*offer.samples))));
-    }
-    Ok(())
 }
