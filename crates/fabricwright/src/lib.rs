@@ -82,7 +82,7 @@ pub use traffic::{
     TrafficRequest, TrafficRun, traffic,
 };
 pub use train::{
-    BasisShare, CheckpointCost, FabricTraining, JobSlowdown, JobSummary, StepBreakdown,
+    BasisShare, CheckpointCost, Culprit, FabricTraining, JobSlowdown, JobSummary, StepBreakdown,
     TrainRequest, Training, train,
 };
 pub use tune::{

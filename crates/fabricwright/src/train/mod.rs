@@ -1,6 +1,7 @@
 //! `train`: the time of a training step, and where it goes.
 
 mod bench;
+mod blame;
 pub(crate) mod report;
 mod result;
 mod summary;
@@ -12,7 +13,7 @@ use fabricwright_model::{self as model, Diagnostic};
 use fabricwright_sim::hybrid;
 use fabricwright_sim::progress::Progress;
 pub use result::{
-    BasisShare, CheckpointCost, FabricTraining, JobSlowdown, StepBreakdown, Training,
+    BasisShare, CheckpointCost, Culprit, FabricTraining, JobSlowdown, StepBreakdown, Training,
 };
 pub use summary::JobSummary;
 pub(crate) use summary::{assumptions, extrapolation, warnings};
@@ -109,21 +110,27 @@ fn on_fabric(
     engine: &hybrid::Options,
     progress: &dyn Progress,
 ) -> model::Result<FabricTraining> {
-    let troubled = !cluster.faults.is_empty() || jobs.iter().any(|job| !job.stragglers.is_empty());
-    let tally = Tally::new(progress, 1 + usize::from(troubled));
+    let troubles = blame::troubles(cluster, jobs).len();
+    let tally = Tally::new(progress, if troubles > 0 { 3 } else { 1 });
     let fabric = cluster.build(spec, seed)?;
     let mut step = Bench::new(cluster, &fabric, engine).step(jobs, &tally.run(&spec.name))?;
-    if troubled {
-        let cured = jobs.iter().map(|job| Job { stragglers: Vec::new(), ..job.clone() });
-        let mut mended = cluster.clone();
-        let fabric = if std::mem::take(&mut mended.faults).is_empty() {
-            fabric
-        } else {
-            mended.build(spec, seed)?
-        };
-        let bench = Bench::new(cluster, &fabric, engine);
-        let timed = bench.time(&cured.collect::<Vec<_>>(), &tally.run(&spec.name))?;
-        step.healthy_step_time_s = Some(timed.seconds(0));
+    if troubles == 0 {
+        return Ok(step);
+    }
+    let (mended, cured) = blame::healthy(cluster, jobs);
+    let fabric = if cluster.faults.is_empty() { fabric } else { mended.build(spec, seed)? };
+    let timed = Bench::new(&mended, &fabric, engine).time(&cured, &tally.run(&spec.name))?;
+    step.healthy_step_time_s = Some(timed.seconds(0));
+    for (at, job) in step.jobs.iter_mut().enumerate() {
+        job.healthy_step_time_s = Some(timed.seconds(at));
+    }
+    if troubles > blame::MOST_TROUBLES {
+        let most = blame::MOST_TROUBLES;
+        step.notes
+            .push(format!("faults and stragglers are ranked only if there are at most {most}"));
+    } else {
+        step.culprits =
+            blame::culprits((cluster, jobs), (spec, seed), engine, &tally.run(&spec.name))?;
     }
     Ok(step)
 }
@@ -154,6 +161,7 @@ impl Bench<'_> {
             step_time_s: timed.seconds(at),
             alone_step_time_s: timed.alone[at],
             slowdown: timed.seconds(at) / timed.alone[at],
+            healthy_step_time_s: None,
         };
         let stretch = 1.0 + checkpoint.as_ref().map_or(0.0, |cost| cost.overhead);
         Ok(FabricTraining {
@@ -170,6 +178,7 @@ impl Bench<'_> {
             step_time_p50_s: seconds,
             step_time_p99_s: seconds,
             healthy_step_time_s: None,
+            culprits: Vec::new(),
             jobs: jobs.iter().enumerate().map(slowdown).collect(),
             checkpoint,
             notes: timed.outcome.notes,

@@ -54,6 +54,7 @@ pub(super) fn page(
         ]);
     }
     page.table(&table).list("", &training.warnings);
+    culprits(&mut page, training);
     breakdown(
         &mut page,
         training.fabrics.iter().map(|at| (&at.name, at.step_time_s, &at.breakdown)),
@@ -68,6 +69,24 @@ pub(super) fn page(
     let notes = training.fabrics.iter().map(|at| (&at.name, &at.failure, &at.notes));
     page.assumptions(&training.assumptions, notes, &training.skipped);
     Ok(page)
+}
+
+fn culprits(page: &mut Page, training: &Training) {
+    if training.fabrics.iter().all(|fabric| fabric.culprits.is_empty()) {
+        return;
+    }
+    let mut table = Table::new(["fabric", "alone", "slowdown", "victims"]);
+    for fabric in &training.fabrics {
+        for culprit in &fabric.culprits {
+            let slowdown = match culprit.slowdown.is_finite() {
+                true => percent(culprit.slowdown - 1.0),
+                false => "never ends".to_owned(),
+            };
+            table.row([&fabric.name, &culprit.cause, &slowdown, &culprit.victims.join(", ")]);
+        }
+    }
+    page.section("Faults", "What each does to an otherwise healthy cluster, on the flow engine.");
+    page.table(&table);
 }
 
 /// The job in one line.

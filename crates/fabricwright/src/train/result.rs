@@ -58,6 +58,8 @@ pub struct FabricTraining {
     pub step_time_p99_s: f64,
     /// The step without the file's faults and stragglers, if it has any.
     pub healthy_step_time_s: Option<f64>,
+    /// What each of those does alone, the worst first.
+    pub culprits: Vec<Culprit>,
     /// Every job on the fabric, this one first.
     pub jobs: Vec<JobSlowdown>,
     /// The cost of checkpoints, if the job writes any.
@@ -115,6 +117,23 @@ pub struct JobSlowdown {
     pub alone_step_time_s: f64,
     /// The first over the second.
     pub slowdown: f64,
+    /// Its step among the others without the file's faults and stragglers, if it has any.
+    pub healthy_step_time_s: Option<f64>,
+}
+
+/// What one fault or straggler does to an otherwise healthy cluster, on the flow engine.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Culprit {
+    /// Its place in the cluster file, such as `faults[0]`.
+    pub key: String,
+    /// What is wrong, and where.
+    pub cause: String,
+    /// The step of the job that it slows most, over its healthy step. Null if that never ends.
+    pub slowdown: f64,
+    /// The jobs that it slows by more than 0.1%. If one never ends, all are named.
+    pub victims: Vec<String>,
 }
 
 /// What checkpoints cost.

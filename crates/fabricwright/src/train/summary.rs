@@ -1,9 +1,11 @@
 //! The job that was simulated, and what every answer about it assumes.
 
 use fabricwright_model::cluster::Machines;
-use fabricwright_model::figures::grouped;
+use fabricwright_model::figures::{grouped, percent};
 use fabricwright_model::job::Job;
 use serde::Serialize;
+
+use crate::validate::COMPUTE_ERROR;
 
 /// The most GPUs of any published run that the predictions are scored on.
 const LARGEST_VALIDATED: u32 = 16_384;
@@ -111,7 +113,10 @@ impl JobSummary {
 pub(crate) fn assumptions(job: &Job) -> Vec<String> {
     let mut assumed = vec![match job.compute_time {
         Some(time) => format!("Compute is the {time} per step that the file gives."),
-        None => "Compute is from a GPU model that `validate` scores on published runs.".to_owned(),
+        None => format!(
+            "Compute is from a GPU model. On published steps its median error is {} (`validate`).",
+            percent(COMPUTE_ERROR)
+        ),
     }];
     if job.layout.ep > 1 && job.expert_imbalance == 1.0 {
         assumed.push("Experts are evenly loaded; `job.expert_imbalance` changes that.".to_owned());

@@ -53,3 +53,10 @@ fn a_served_model_is_split_as_far_as_it_needs_and_on_one_gpu_waits_for_nothing()
     assert!(network("--set inference.model=llama-3-405b") > 0.0);
     assert_eq!(network("--set inference.model=llama-3-8b"), 0.0);
 }
+
+#[test]
+fn so_many_tokens_are_timed() {
+    let project = cluster(2, "[inference]\nmodel = 'llama-3-8b'\ntp = 16");
+    assert_eq!(ask(&project, "infer", "--tokens 7").json()["tokens"], 7);
+    ask(&project, "infer", "--tokens 0").refused(&["tokens"]);
+}

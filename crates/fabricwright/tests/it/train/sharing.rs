@@ -97,3 +97,26 @@ fn hosts_may_be_listed_as_slurm_prints_them() {
 fn gpu_memory_is_shown_as_nvidia_smi_does() {
     assert!(cluster(1, "").run("train cluster.toml --engine flow").text().contains("GPU's 80 GiB"));
 }
+
+#[test]
+fn the_guilty_link_and_its_victims_are_named() {
+    let jobs = format!(
+        "[job]\n{JOB}placement = [0, 1]\nstragglers = [{{ host = 'node0', slowdown = 1.3 }}]\n\
+         [[job.others]]\n{JOB}placement = [4, 5]\n"
+    );
+    let slow = |link| format!("[[faults]]\nkind = 'link-slow'\nlink = '{link}'\nrate = '10Gb/s'\n");
+    let project = cluster(8, &format!("{jobs}{}{}", slow("node7/nic0"), slow("node5/nic0")));
+    let step = step(&project, "--report out.html");
+    let ranked = [0, 1, 2].map(|at| {
+        let culprit = &step["culprits"][at];
+        format!("{} {}", culprit["key"].as_str().unwrap(), culprit["victims"])
+    });
+    let expected =
+        [r#"faults[1] ["job.others[0]"]"#, r#"job.stragglers[0] ["job"]"#, "faults[0] []"];
+    assert_eq!(ranked, expected);
+    let together = at(&step, "jobs.1.step_time_s") / at(&step, "jobs.1.healthy_step_time_s");
+    near(at(&step, "culprits.0.slowdown"), together, 1e-3);
+    let page = std::fs::read_to_string(project.path("out.html")).unwrap();
+    let text = project.run("train cluster.toml --engine flow");
+    assert!([&page, text.text()].iter().all(|shown| shown.contains("link node5/nic0 is slow")));
+}

@@ -10,7 +10,8 @@ use crate::{Outcome, Verdict, output, prose};
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Tokens to time, for the median and the 99th percentile
-    #[arg(long, value_name = "N", default_value_t = InferRequest::default().tokens)]
+    #[arg(long, value_name = "N", default_value_t = InferRequest::default().tokens,
+          value_parser = crate::flags::count::<u32>)]
     tokens: u32,
     #[command(flatten)]
     simulate: Simulate,

@@ -12,7 +12,8 @@ use crate::{Outcome, Verdict, output, prose};
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// Run this many seeds, for the median and the 99th percentile of the step time
-    #[arg(long, value_name = "N", default_value_t = TrainRequest::default().seeds)]
+    #[arg(long, value_name = "N", default_value_t = TrainRequest::default().seeds,
+          value_parser = crate::flags::count::<u32>)]
     seeds: u32,
     /// Replay a PyTorch profiler, Chakra or AICB trace, or a folder with a file for each rank
     #[arg(long, value_name = "PATH", conflicts_with_all = ["seeds", "report"])]
@@ -49,6 +50,8 @@ fn text(training: &Training) -> String {
         Some(steps(&training.fabrics)),
         Some(breakdown(&ended)).filter(|_| !ended.is_empty()),
         spread(&ended),
+        bad_day(&ended),
+        culprits(&training.fabrics),
         neighbours(&ended),
         checkpoints(&ended),
         prose::notes(notes, &training.skipped),
@@ -78,28 +81,43 @@ fn breakdown(fabrics: &[&FabricTraining]) -> String {
     table.to_string()
 }
 
-/// The step over several seeds, and without its faults.
+/// The step over several seeds.
 fn spread(fabrics: &[&FabricTraining]) -> Option<String> {
-    let first = fabrics.first()?;
-    let (seeds, troubled) = (first.seeds, first.healthy_step_time_s.is_some());
-    let shown = |cells: [String; 5]| {
-        let wanted = [true, seeds > 1, seeds > 1, troubled, troubled];
-        cells.into_iter().zip(wanted).filter_map(|(cell, wanted)| wanted.then_some(cell))
-    };
-    let (p50, p99) = (format!("p50 of {seeds} seeds"), "p99".to_owned());
-    let mut table =
-        Table::new(shown(["step".into(), p50, p99, "when healthy".into(), "slowdown".into()]));
+    let seeds = fabrics.first().map(|first| first.seeds).filter(|seeds| *seeds > 1)?;
+    let tail = if seeds < 100 { "p99, the worst" } else { "p99" };
+    let mut table = Table::new([&format!("step over {seeds} seeds"), "p50", tail]);
     for fabric in fabrics {
-        let healthy = fabric.healthy_step_time_s.unwrap_or(f64::NAN);
-        table.row(shown([
-            fabric.name.clone(),
-            time(fabric.step_time_p50_s),
-            time(fabric.step_time_p99_s),
-            time(healthy),
-            percent(fabric.step_time_s / healthy - 1.0),
-        ]));
+        table.row([&fabric.name, &time(fabric.step_time_p50_s), &time(fabric.step_time_p99_s)]);
     }
-    (seeds > 1 || troubled).then(|| table.to_string())
+    Some(table.to_string())
+}
+
+/// Each job with all faults and stragglers, and with none.
+fn bad_day(fabrics: &[&FabricTraining]) -> Option<String> {
+    let mut table = Table::new(["with all faults", "job", "when healthy", "step", "slowdown"]);
+    for fabric in fabrics {
+        for job in &fabric.jobs {
+            let (healthy, step) = (job.healthy_step_time_s?, job.step_time_s);
+            let slowdown = percent(step / healthy - 1.0);
+            table.row([&fabric.name, &job.name, &time(healthy), &time(step), &slowdown]);
+        }
+    }
+    (!fabrics.is_empty()).then(|| table.to_string())
+}
+
+fn culprits(fabrics: &[FabricTraining]) -> Option<String> {
+    let mut table =
+        Table::new(["each alone,\nflow engine", "\nfault", "worst\nslowdown", "\nvictims"]);
+    for fabric in fabrics {
+        for culprit in &fabric.culprits {
+            let slowdown = match culprit.slowdown.is_finite() {
+                true => percent(culprit.slowdown - 1.0),
+                false => "never ends".to_owned(),
+            };
+            table.row([&fabric.name, &culprit.cause, &slowdown, &culprit.victims.join(", ")]);
+        }
+    }
+    fabrics.iter().any(|fabric| !fabric.culprits.is_empty()).then(|| table.to_string())
 }
 
 fn neighbours(fabrics: &[&FabricTraining]) -> Option<String> {
