@@ -4,6 +4,7 @@ use fabricwright_model::Result;
 use fabricwright_model::cluster::FabricSpec;
 use fabricwright_model::fabric::Fabric;
 use fabricwright_model::figures::{percent, time};
+use fabricwright_model::job::{Job, PlacementSpec};
 use fabricwright_model::settings::{PRIORITIES, Recovery, Routing, RoutingEngine, Settings};
 use fabricwright_sim::hybrid::{self, Engine};
 use fabricwright_sim::outcome::Basis;
@@ -26,22 +27,26 @@ pub(super) fn advise(task: Task) -> Result<TunedFabric> {
         |own| own.sharp.enabled = false,
         |own| own.sharp.enabled = true,
     ];
-    let step = |change: &fn(&mut Settings)| {
+    let step = |change: &fn(&mut Settings), jobs: &[Job]| {
         let fabric = task.cluster.build(&varied(spec, change), seed)?;
         let flow = hybrid::Options { engine: Engine::Flow, ..hybrid::Options::default() };
-        let timed = Bench::new(task.cluster, &fabric, &flow).time(task.jobs, &Silent)?;
+        let timed = Bench::new(task.cluster, &fabric, &flow).time(jobs, &Silent)?;
         Ok((timed.seconds(0), timed.outcome.basis))
     };
     let timed = variants.par_iter().filter(|_| !task.jobs.is_empty());
-    let steps: Vec<(f64, Basis)> = timed.map(step).collect::<Result<_>>()?;
+    let steps: Vec<(f64, Basis)> =
+        timed.map(|change| step(change, task.jobs)).collect::<Result<_>>()?;
     if let [fixed, adaptive, plain, sharp] = steps[..] {
         let adapts = spec.settings.routing == Routing::Adaptive;
-        advice.push(weigh(
-            "Adaptive routing",
-            "`routing = \"adaptive\"`",
-            adapts,
-            [fixed.0, adaptive.0],
-        ));
+        let routing = |feature, steps| weigh(feature, "`routing = \"adaptive\"`", adapts, steps);
+        advice.push(routing("Adaptive routing", [fixed.0, adaptive.0]));
+        // A packed job hardly crosses the spines, so it says little about routing.
+        if task.jobs[0].placement == PlacementSpec::Packed {
+            let scatter = |job: &Job| Job { placement: PlacementSpec::Scattered, ..job.clone() };
+            let jobs: Vec<_> = task.jobs.iter().map(scatter).collect();
+            let steps = [step(&variants[0], &jobs)?.0, step(&variants[1], &jobs)?.0];
+            advice.push(routing("Adaptive routing, if the job is scattered", steps));
+        }
         advice.push(weigh(
             "SHARP",
             "`sharp.enabled = true`",

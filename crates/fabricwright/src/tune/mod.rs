@@ -8,6 +8,7 @@ mod probes;
 mod result;
 mod roce;
 mod search;
+mod verdict;
 mod write;
 
 use std::path::Path;
@@ -31,18 +32,20 @@ const USUAL: [&str; 2] = ["infiniband-static", "roce-ecmp"];
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct TuneRequest {
-    /// The packet events that the search may spend on each fabric. The first look at the derived
-    /// settings and the final check are made whatever it is.
+    /// The packet events to spend on each fabric. The first look at the derived settings and the
+    /// final check are paid from it first, and are made even if it is too small for them.
     pub budget: u64,
     /// The senders of the widest incast to expect, as far as the cluster has them.
     pub fan_in: usize,
+    /// The most that a workload's p99 may become, over that with the file's settings. At least 1.
+    pub max_p99_ratio: Option<f64>,
     /// Once this is true the search ends, and the best so far is checked and returned.
     pub stop: Arc<AtomicBool>,
 }
 
 impl Default for TuneRequest {
     fn default() -> Self {
-        Self { budget: 400_000_000, fan_in: 32, stop: Arc::default() }
+        Self { budget: 400_000_000, fan_in: 32, max_p99_ratio: None, stop: Arc::default() }
     }
 }
 
@@ -68,6 +71,10 @@ fn run(cluster: &Cluster, request: &TuneRequest, options: &Options) -> model::Re
     if !(2..=4096).contains(&request.fan_in) {
         let message = format!("an incast cannot have {} senders", request.fan_in);
         return Err(Diagnostic::new(message).help("choose a --fan-in from 2 to 4096"));
+    }
+    if let Some(ratio) = request.max_p99_ratio.filter(|ratio| !(1.0..=1e6).contains(ratio)) {
+        let message = format!("a p99 cannot be held to {ratio} times its value");
+        return Err(Diagnostic::new(message).help("choose a --max-p99-ratio from 1 to 1000000"));
     }
     let mut specs = cluster.select(options)?;
     if options.fabrics.is_empty() && !cluster.lists_fabrics() {

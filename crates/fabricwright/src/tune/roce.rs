@@ -2,20 +2,18 @@
 
 use fabricwright_model::cluster::{Cluster, FabricSpec};
 use fabricwright_model::fabric::Fabric;
-use fabricwright_model::figures::{listed, percent, time};
+use fabricwright_model::figures::brief;
 use fabricwright_model::job::Job;
-use fabricwright_model::settings::{Routing, Settings};
+use fabricwright_model::settings::Routing;
 use fabricwright_model::units::Duration;
 use fabricwright_model::{Diagnostic, Result};
 use rayon::prelude::*;
 
 use super::derive::{Scale, breaches};
-use super::knobs::{Knobs, Mode, changes, defaults, with_pfc};
-use super::probes::{Measure, Scene, Shape, Workload};
-use super::search::{NOISE, SEEN, Search, mean_rate};
-use super::{
-    ModeTrial, TuneRequest, TunedFabric, TuningVerdict, WorkloadResult, WorkloadTrial, faults,
-};
+use super::knobs::{Knobs, Mode, defaults, with_pfc};
+use super::probes::{Scene, Shape, Workload};
+use super::search::{SEEN, Search, mean_rate};
+use super::{ModeTrial, TuneRequest, TunedFabric, TuningVerdict, faults, verdict};
 use crate::Options;
 
 /// One for each seed. DCQCN at its defaults takes milliseconds to recover a rate.
@@ -71,16 +69,15 @@ pub(super) fn tune(task: Task) -> Result<TunedFabric> {
         (Knobs::derived(&scale, file.queue_pairs), Search::new(task, scenes, scale));
     answer.derived = scale.explain(&search.fabric(0, &search.settings(&start))?);
     let start = if Mode::of(file) == Mode::PfcFree { start.in_mode(Mode::PfcFree) } else { start };
+    // These do not depend on the search, and tell it what the rest of the check will cost.
+    let [usual, before] = search.begin_check([defaults(file), file.clone()])?;
     let modes = search.run(start, &queue_pairs(task, &as_written))?;
     answer.interrupted = search.is_stopped();
     answer.modes = modes.iter().map(|knobs| mode_trial(&search, knobs)).collect();
     let tuned = search.settings(&modes[0]);
-    let mut unseen: [Vec<Measure>; 3] = Default::default();
-    for scene in SEEN..SHAPES.len() {
-        let measured = search.measure(scene, &[defaults(file), file.clone(), tuned.clone()])?;
-        unseen.iter_mut().zip(measured).for_each(|(all, more)| all.extend(more));
-    }
-    judge(&mut answer, [file, &tuned], &unseen);
+    let unseen = [usual, before, search.unseen(std::slice::from_ref(&tuned))?.concat()];
+    verdict::judge(&mut answer, [file, &tuned], &unseen, task.request.max_p99_ratio);
+    answer.advice.extend(overspent(task.request.budget, &search));
     let kept = if answer.verdict == TuningVerdict::Tuned { &tuned } else { file };
     answer.advice.extend(advice(task, &search.fabric(0, kept)?, &answer));
     Ok(TunedFabric { candidates: search.tried.len(), packet_events: search.events, ..answer })
@@ -124,91 +121,13 @@ fn mode_trial(search: &Search, knobs: &Knobs) -> ModeTrial {
     }
 }
 
-fn result(measures: &[Measure], workload: Workload) -> Option<WorkloadResult> {
-    let own = measures.iter().filter(|measure| measure.workload == workload);
-    Some(WorkloadResult {
-        throughput_gbits_s: mean_rate(measures, Some(workload))? * 8e-9,
-        p99_us: own.clone().map(|measure| measure.p99).max()?.as_micros(),
-        pause_time_us: own.clone().map(|measure| measure.paused.as_micros()).sum(),
-        drops: own.map(|measure| measure.drops).sum(),
-    })
-}
-
-/// Takes the tuned settings only if the unseen traffic bears them out.
-fn judge(
-    answer: &mut TunedFabric,
-    [file, tuned]: [&Settings; 2],
-    [usual, before, after]: &[Vec<Measure>; 3],
-) {
-    use Workload::{Burst, Incast, Job, Permutation, Victim};
-    let workloads = [Job, Burst, Incast, Victim, Permutation];
-    let ratio =
-        |a: &[Measure], b: &[Measure], only| Some(mean_rate(a, only)? / mean_rate(b, only)?);
-    let behind = |own: &[Measure]| -> Vec<_> {
-        let lags = |workload: &Workload| {
-            ratio(own, usual, Some(*workload)).is_some_and(|r| r < 1.0 - NOISE)
-        };
-        workloads.into_iter().filter(lags).map(Workload::name).collect()
-    };
-    let loses = |own: &[Measure], settings| {
-        Mode::of(settings) != Mode::PfcFree && own.iter().any(|m| m.drops > 0)
-    };
-    let (gain, setbacks) = (ratio(after, before, None).unwrap_or(1.0) - 1.0, behind(after));
-    let unsafe_now = !answer.broken_constraints.is_empty() || loses(before, file);
-    let no_setback = setbacks.is_empty() || !behind(before).is_empty();
-    let take = !loses(after, tuned) && (unsafe_now || gain > NOISE && no_setback);
-    let [change, way] = [percent(gain.abs()), if gain < 0.0 { "less" } else { "more" }.to_owned()];
-    answer.summary = match (take, unsafe_now) {
-        (true, true) => format!(
-            "The changes meet the hard constraints, with {change} {way} throughput on unseen traffic."
-        ),
-        (true, false) => format!("The changes give {change} more throughput on unseen traffic."),
-        _ if loses(after, tuned) => {
-            "No settings were found that drop nothing; check `devices`.".to_owned()
-        }
-        _ if gain > NOISE => format!(
-            "Keep the settings: the best found fall behind the defaults on the unseen {}.",
-            listed(&setbacks)
-        ),
-        _ => format!(
-            "Keep the settings: they are as good, and the best found give {change} {way} throughput on unseen traffic."
-        ),
-    };
-    if take {
-        (answer.verdict, answer.changes) = (TuningVerdict::Tuned, changes(file, tuned));
-        let warning = format!(
-            "The vendors' defaults do better on the unseen {}; a larger --budget may mend that.",
-            listed(&setbacks)
-        );
-        answer.advice.extend((!setbacks.is_empty()).then_some(warning));
-    }
-    answer.mode = Some(Mode::of(if take { tuned } else { file }).name().to_owned());
-    let trial = |workload: Workload| {
-        let [defaults, before, after] =
-            [usual, before, if take { after } else { before }].map(|all| result(all, workload));
-        Some(WorkloadTrial {
-            workload: workload.name().to_owned(),
-            defaults: defaults?,
-            before: before?,
-            after: after?,
-        })
-    };
-    answer.unseen = workloads.into_iter().filter_map(trial).collect();
-    answer.summary.extend(latency_price(&answer.unseen));
-}
-
-/// Says which workloads pay for the throughput with twice the p99 or more.
-fn latency_price(unseen: &[WorkloadTrial]) -> Option<String> {
-    let rise = |trial: &WorkloadTrial| {
-        let [before, after] = [trial.before, trial.after].map(|at| time(at.p99_us * 1e-6));
-        format!("from {before} to {after} for the {}", trial.workload)
-    };
-    let slower = unseen.iter().filter(|trial| trial.after.p99_us > 2.0 * trial.before.p99_us);
-    let rises: Vec<_> = slower.map(rise).collect();
-    (!rises.is_empty()).then(|| {
+/// Says so if the runs that cannot be left out took more than the whole budget.
+fn overspent(budget: u64, search: &Search) -> Option<String> {
+    let [budget_text, spent] = [budget, search.events].map(|events| brief(events as f64));
+    (search.events > budget && !search.has_evolved()).then(|| {
         format!(
-            " The price is latency: the p99 rises {}. Weigh that if small messages share this class.",
-            listed(&rises)
+            "Nothing was searched: checking the derived settings takes {spent} packet events, and \
+             the budget is {budget_text}. Give a larger --budget."
         )
     })
 }
@@ -239,28 +158,4 @@ fn advice(task: Task, fabric: &Fabric, answer: &TunedFabric) -> Vec<String> {
         .map(|(_, text)| text.to_owned())
         .chain(own)
         .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_much_higher_p99_is_said_in_words() {
-        let at = |p99_us| WorkloadResult {
-            throughput_gbits_s: 1.0,
-            p99_us,
-            pause_time_us: 0.0,
-            drops: 0,
-        };
-        let trial = |workload: &str, after| WorkloadTrial {
-            workload: workload.to_owned(),
-            defaults: at(7.0),
-            before: at(7.0),
-            after: at(after),
-        };
-        assert_eq!(latency_price(&[trial("job", 9.0)]), None);
-        let said = latency_price(&[trial("job", 9.0), trial("victim", 700.0)]).unwrap();
-        assert!(said.contains("700 us for the victim") && !said.contains("job"), "{said}");
-    }
 }

@@ -38,6 +38,10 @@ const FEW_PAUSES: Duration = Duration::millis(1);
 const FEW_DROPS: f64 = 100.0;
 /// Falling behind the defaults on one workload weighs this many times as much as a gain.
 const SETBACK_WEIGHT: f64 = 3.0;
+/// Passing the bound on the p99 weighs more than any gain, and still tells near from far.
+const LATE_WEIGHT: f64 = 30.0;
+/// The other two modes run on two scenes, which costs at most so many runs of the second.
+const RUNS_FOR_MODES: u64 = 4;
 
 /// Runs settings on scenes, and counts the cost.
 pub(super) struct Search<'a> {
@@ -48,8 +52,18 @@ pub(super) struct Search<'a> {
     samples: HashMap<(usize, u8), Option<Sample>>,
     /// What the defaults get, by scene.
     yardstick: Vec<Vec<Measure>>,
+    /// What the file's settings get, by scene, if the p99 is bounded.
+    as_written: Vec<Vec<Measure>>,
     pub(super) tried: IndexMap<Knobs, Vec<Vec<Measure>>>,
     pub(super) events: u64,
+    /// Those of them that the final check took before the search began.
+    checked: u64,
+    /// What is kept for the rest of that check.
+    reserved: u64,
+}
+
+fn events(measures: &[Measure]) -> u64 {
+    measures.iter().map(|measure| measure.events).sum()
 }
 
 /// The geometric mean of the rates of `workload`, or of all.
@@ -65,8 +79,19 @@ pub(super) fn mean_rate<'m>(
 
 impl<'a> Search<'a> {
     pub(super) fn new(task: Task<'a>, scenes: Vec<Scene>, scale: Scale) -> Self {
-        let (samples, yardstick, tried) = Default::default();
-        Self { task, scenes, scale, samples, yardstick, tried, events: 0 }
+        let (samples, yardstick, as_written, tried, events, checked, reserved) = Default::default();
+        Self {
+            task,
+            scenes,
+            scale,
+            samples,
+            yardstick,
+            as_written,
+            tried,
+            events,
+            checked,
+            reserved,
+        }
     }
 
     pub(super) fn settings(&self, knobs: &Knobs) -> Settings {
@@ -85,7 +110,7 @@ impl<'a> Search<'a> {
     }
 
     /// What each of `all` gets in one scene. The first scene leaves the costly job out.
-    pub(super) fn measure(&mut self, scene: usize, all: &[Settings]) -> Result<Vec<Vec<Measure>>> {
+    fn measure(&mut self, scene: usize, all: &[Settings]) -> Result<Vec<Vec<Measure>>> {
         let fabrics: Vec<_> =
             all.par_iter().map(|own| self.fabric(scene, own)).collect::<Result<_>>()?;
         for fabric in fabrics.iter().filter(|_| scene > 0 && !self.task.jobs.is_empty()) {
@@ -116,10 +141,37 @@ impl<'a> Search<'a> {
         };
         let measured: Vec<Vec<Measure>> =
             fabrics.par_iter().with_max_len(1).map(each).collect::<Result<_>>()?;
-        self.events += measured.iter().flatten().map(|measure| measure.events).sum::<u64>();
+        self.events += measured.iter().map(|own| events(own)).sum::<u64>();
         let done = self.events as f64 / self.task.request.budget.max(1) as f64;
         self.task.options.progress().report(&self.task.spec.name, done.min(1.0));
         Ok(measured)
+    }
+
+    /// What each of `all` gets in the scenes that the search does not see.
+    pub(super) fn unseen(&mut self, all: &[Settings]) -> Result<Vec<Vec<Measure>>> {
+        let mut measured = vec![Vec::new(); all.len()];
+        for scene in SEEN..self.scenes.len() {
+            measured
+                .iter_mut()
+                .zip(self.measure(scene, all)?)
+                .for_each(|(own, more)| own.extend(more));
+        }
+        Ok(measured)
+    }
+
+    /// The same for what the winner will be held against. Keeps enough of the budget for the winner.
+    pub(super) fn begin_check(&mut self, both: [Settings; 2]) -> Result<[Vec<Measure>; 2]> {
+        let distinct = if both[0] == both[1] { 1 } else { 2 };
+        let measured = self.unseen(&both[..distinct])?;
+        let costliest = measured.iter().map(|own| events(own)).max().unwrap_or(0);
+        // Settings that carry more make more events.
+        (self.checked, self.reserved) = (self.events, costliest * 3 / 2);
+        Ok([measured[0].clone(), measured[distinct - 1].clone()])
+    }
+
+    /// Whether anything but the derived settings was tried, in whatever mode.
+    pub(super) fn has_evolved(&self) -> bool {
+        self.tried.len() > Mode::ALL.len()
     }
 
     /// Runs `all` on the first so many scenes, as far as they have not been.
@@ -128,6 +180,11 @@ impl<'a> Search<'a> {
             if self.yardstick.len() == scene {
                 let measured = self.measure(scene, &[defaults(&self.task.spec.settings)])?;
                 self.yardstick.extend(measured);
+                if self.task.request.max_p99_ratio.is_some() {
+                    let measured =
+                        self.measure(scene, std::slice::from_ref(&self.task.spec.settings))?;
+                    self.as_written.extend(measured);
+                }
             }
             let mut due = Vec::new();
             for knobs in all {
@@ -159,7 +216,13 @@ impl<'a> Search<'a> {
                 - SETBACK_WEIGHT * setback
         };
         let count = own.clone().count() as f64;
-        own.zip(self.yardstick.iter().flatten()).map(worth).sum::<f64>() / count
+        let most = self.task.request.max_p99_ratio.unwrap_or(f64::INFINITY);
+        let lateness = |(own, file): (&Measure, &Measure)| {
+            libm::log(own.p99.as_secs() / file.p99.as_secs() / most).max(0.0)
+        };
+        let late: f64 = own.clone().zip(self.as_written.iter().flatten()).map(lateness).sum();
+        (own.zip(self.yardstick.iter().flatten()).map(worth).sum::<f64>() - LATE_WEIGHT * late)
+            / count
     }
 
     /// The best so many of `among`, the best first.
@@ -175,11 +238,13 @@ impl<'a> Search<'a> {
         *ranked.iter().find(|knobs| self.score(knobs, scenes) >= top - NOISE).unwrap_or(&ranked[0])
     }
 
-    /// How many runs like those of `knobs` in `scene` fit before `share` of the budget is gone.
+    /// How many runs like those of `knobs` in `scene` fit before the search has had `share` of the
+    /// budget, with enough left for the other modes and the final check.
     fn affordable(&self, knobs: &Knobs, scene: usize, share: f64) -> usize {
-        let cost: u64 = self.tried[knobs][scene].iter().map(|measure| measure.events).sum();
-        let left = self.task.request.budget as f64 * share - self.events as f64;
-        if self.is_stopped() { 0 } else { (left / cost.max(1) as f64) as usize }
+        let (budget, cost) = (self.task.request.budget, |at: usize| events(&self.tried[knobs][at]));
+        let of_share = ((budget as f64 * share) as u64).saturating_sub(self.events - self.checked);
+        let spare = budget.saturating_sub(self.events + self.reserved + RUNS_FOR_MODES * cost(1));
+        if self.is_stopped() { 0 } else { (of_share.min(spare) / cost(scene).max(1)) as usize }
     }
 
     /// The best knobs of each mode, the one that suits first. All have run on the first two scenes.
@@ -191,11 +256,11 @@ impl<'a> Search<'a> {
         self.deepen(&choices, 2)?;
         start = self.plainest(&choices, 2);
         let mut survivors = self.evolve(start)?;
-        // One run each is kept for the other modes, on two scenes.
-        survivors.truncate((self.affordable(&start, 1, 1.0).saturating_sub(4) * 2 / 3).clamp(1, 8));
+        survivors.truncate((self.affordable(&start, 1, 1.0) * 2 / 3).clamp(1, 8));
         self.deepen(&survivors, 2)?;
         survivors.push(start);
-        let finalists = self.affordable(&start, 1, 1.0).saturating_sub(4).min(4);
+        // The third scene is half as long again as the second.
+        let finalists = self.affordable(&start, 1, 1.0).min(6) * 2 / 3;
         let mut survivors = self.best(survivors, 2, finalists.max(1));
         if survivors.len() > 1 {
             self.deepen(&survivors, SEEN)?;

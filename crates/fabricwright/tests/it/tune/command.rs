@@ -105,15 +105,38 @@ fn a_change_of_mode_retires_idle_keys_and_a_file_without_fabrics_keeps_its_prese
 }
 
 #[test]
-fn the_budget_bounds_the_search_and_threads_change_nothing() {
+fn the_budget_bounds_all_runs_and_threads_change_nothing() {
     let project = Project::with(&format!("{SMALL}[fabrics.roce-ecmp]"));
-    let [least, one, four] = ["0", "4 --threads 1", "4 --threads 4"]
+    let [least, one, four] = ["0", "6 --threads 1", "6 --threads 4"]
         .map(|b| tuned(&project, &format!("--budget {b}"), 0));
     assert_eq!(one, four);
-    assert!(
-        one.candidates > least.candidates && one.packet_events < least.packet_events + 4_000_000
-    );
+    assert!(one.candidates > least.candidates && one.packet_events <= 6_000_000, "{one:?}");
     assert_eq!(one.modes.len(), 3);
+    let warned = |answer: &TunedFabric| answer.advice.concat().contains("Nothing was searched");
+    assert!(warned(&least) && !warned(&one));
+}
+
+#[test]
+fn a_bound_on_the_p99_holds_on_unseen_traffic() {
+    let project = Project::with(&format!(
+        "{SMALL}[fabrics.roce-ecmp]\necn = {{ kmin = '10kB', kmax = '40kB' }}"
+    ));
+    let rise = |flag| {
+        let answer = tuned(&project, &format!("--budget 8 {flag}"), 0);
+        answer.unseen.iter().map(|at| at.after.p99_us / at.before.p99_us).fold(0.0, f64::max)
+    };
+    assert!(rise("") > 1.5 && rise("--max-p99-ratio 1.5") <= 1.5);
+    project.run("tune cluster.toml --max-p99-ratio 0.5").refused(&["from 1 to"]);
+}
+
+#[test]
+fn the_fan_in_sizes_the_derived_settings() {
+    let project = Project::with(&format!("{SMALL}[fabrics.roce-ecmp]"));
+    let arithmetic = |senders| {
+        let derived = tuned(&project, &format!("--budget 0 --fan-in {senders}"), 0).derived;
+        derived.into_iter().find(|figure| figure.name == "alpha").unwrap().arithmetic
+    };
+    assert!(arithmetic(2).contains("2 products") && arithmetic(4).contains("4 products"));
 }
 
 #[test]
@@ -143,7 +166,13 @@ fn infiniband_gets_advice_and_other_requests_a_clear_refusal() {
         "partitions = [{ name = 'a', members = ['node*'] }, { name = 'b', members = ['node5'] }]";
     let project = Project::with(&format!("{SMALL}[fabrics.infiniband-static]\n{tenants}"));
     let advice = tuned(&project, "", 0).advice.join("\n");
-    for topic in ["Routing engine", "Adaptive routing", "SHARP", "2 tenants share 1"] {
+    for topic in [
+        "Routing engine",
+        "Adaptive routing:",
+        "if the job is scattered",
+        "SHARP",
+        "2 tenants share 1",
+    ] {
         assert!(advice.contains(topic), "{advice}");
     }
     project.run("tune cluster.toml --fabric ultra-ethernet").refused(&["not searched"]);

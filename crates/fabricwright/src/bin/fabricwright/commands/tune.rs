@@ -20,13 +20,17 @@ const MILLION: u64 = 1_000_000;
 pub(crate) struct Args {
     #[command(flatten)]
     input: Input,
-    /// Millions of packet events to search each fabric with; Ctrl-C gives the best so far
+    /// Millions of packet events for each fabric, checks included; Ctrl-C gives the best so far
     #[arg(long, value_name = "MILLIONS", default_value_t = TuneRequest::default().budget / MILLION,
           value_parser = clap::value_parser!(u64).range(0..=MILLION))]
     budget: u64,
     /// Senders of the widest incast to expect
-    #[arg(long, value_name = "N", default_value_t = TuneRequest::default().fan_in)]
+    #[arg(long, value_name = "N", default_value_t = TuneRequest::default().fan_in,
+          value_parser = crate::flags::count::<usize>)]
     fan_in: usize,
+    /// Let no workload's p99 rise above this many times its value with the file's settings
+    #[arg(long, value_name = "RATIO")]
+    max_p99_ratio: Option<f64>,
     /// Put the changes into the cluster file, keeping its comments
     #[arg(long, conflicts_with = "set")]
     write: bool,
@@ -39,6 +43,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Outcome {
     let mut request = TuneRequest::default();
     (request.budget, request.fan_in) = (args.budget * MILLION, args.fan_in);
+    request.max_p99_ratio = args.max_p99_ratio;
     if let Err(why) = stop_on_interrupt(request.stop.clone()) {
         output::warn(format!("Ctrl-C will end the program without a result: {why}"));
     }
@@ -75,15 +80,12 @@ fn stop_on_interrupt(stop: Arc<AtomicBool>) -> io::Result<()> {
 fn text(tuning: &Tuning) -> String {
     let skipped: Vec<_> =
         tuning.skipped.iter().map(|at| format!("{}: {}", at.name, at.reason)).collect();
-    let sections = tuning.fabrics.iter().flat_map(sections).chain([list("Left out", &skipped)]);
+    let sections =
+        tuning.fabrics.iter().flat_map(sections).chain([prose::section("Left out", &skipped)]);
     if tuning.fabrics.iter().all(|fabric| fabric.unseen.is_empty()) {
         return sections.flatten().collect::<Vec<_>>().join("\n\n");
     }
     prose::page(sections, &tuning.assumptions)
-}
-
-fn list(heading: &str, items: &[String]) -> Option<String> {
-    (!items.is_empty()).then(|| prose::list(heading, items))
 }
 
 fn table<const N: usize>(
@@ -136,8 +138,8 @@ fn sections(fabric: &TunedFabric) -> [Option<String>; 8] {
     );
     [
         Some(prose::wrapped("", &format!("{}: {}", fabric.name, fabric.summary))),
-        list("Faults", &faults),
-        list("Hard constraints that the file breaks", &fabric.broken_constraints),
+        prose::section("Faults", &faults),
+        prose::section("Hard constraints that the file breaks", &fabric.broken_constraints),
         table("Changes (--write puts them into the file)", ["key", "before", "after"], changes),
         table(
             "Before → after, on three seeds and traffic that the search did not see",
@@ -146,6 +148,6 @@ fn sections(fabric: &TunedFabric) -> [Option<String>; 8] {
         ),
         table(&searched, ["operation", "throughput", "victim", "drops"], modes),
         table("The search started from", ["figure", "value", "arithmetic"], derived),
-        list("Advice", &fabric.advice),
+        prose::section("Advice", &fabric.advice),
     ]
 }
