@@ -10,6 +10,9 @@ use super::Measure;
 use super::grid::Grid;
 use super::result::plain;
 
+/// A gain of less than this share in the second figure is not worth a worse first one.
+const RESOLUTION: f64 = 0.001;
+
 /// Each variant and fabric that has both of two figures on every seed.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -19,7 +22,7 @@ pub struct Frontier {
     pub x: String,
     /// The column of the second.
     pub y: String,
-    /// From the best first figure to the worst.
+    /// From the best first figure to the worst, for each placement in turn if that is varied.
     pub candidates: Vec<FrontierPoint>,
 }
 
@@ -38,7 +41,8 @@ pub struct FrontierPoint {
     pub y: f64,
     /// What the time rests on, if anything was simulated.
     pub basis: Option<String>,
-    /// Whether it is on the frontier: no other is as good on both figures and better on one.
+    /// Whether it is on the frontier: no other with its placement is as good on both figures and
+    /// better on one. Second figures within 0.1% count as equal.
     pub best: bool,
 }
 
@@ -90,7 +94,16 @@ impl Frontier {
             })
         });
         let mut candidates: Vec<_> = candidates.collect();
-        mark(&mut candidates, |point| (point.x * x_sign, point.y * y_sign));
+        // Placement is not bought: a design is wanted for packed jobs and one for scattered jobs.
+        let placements: Vec<_> = grid.keys().map(|key| key.ends_with(".placement")).collect();
+        let league = |point: &FrontierPoint| -> Vec<_> {
+            let values = point.values.iter().zip(&placements);
+            values.filter(|(_, counts)| **counts).map(|(value, _)| value.clone()).collect()
+        };
+        candidates.sort_by_cached_key(league);
+        for rivals in candidates.chunk_by_mut(|a, b| league(a) == league(b)) {
+            mark(rivals, |point| (point.x * x_sign, point.y * y_sign));
+        }
         Ok(Self { x: x.to_owned(), y: y.to_owned(), candidates })
     }
 
@@ -115,7 +128,8 @@ fn mark(points: &mut [FrontierPoint], cost: impl Fn(&FrontierPoint) -> (f64, f64
     points.sort_by(|a, b| cost(a).partial_cmp(&cost(b)).expect("JSON has no NaN"));
     let mut last = (f64::NAN, f64::INFINITY);
     for point in points {
-        point.best = cost(point).1 < last.1 || cost(point) == last;
+        let (_, y) = cost(point);
+        point.best = y + RESOLUTION * y.abs() < last.1 || cost(point) == last;
         if point.best {
             last = cost(point);
         }

@@ -242,3 +242,18 @@ fn bad_requests_are_refused() {
         run(&format!("all-to-all --fabric infiniband {arguments}")).refused(&[word]);
     }
 }
+
+#[test]
+fn the_repeats_of_nccl_tests_are_read_and_said_to_change_nothing() {
+    let line = "all-reduce -b 1M -e 4M --fabric infiniband --engine flow";
+    let (plain, pasted) = (run(line), run(&format!("{line} -n 20 -w 5 -c 0")));
+    assert_eq!(plain.text(), pasted.text());
+    assert!(pasted.stderr.contains("ignoring -n, -w and -c") && plain.stderr.is_empty());
+}
+
+#[test]
+fn a_report_shows_the_bus_bandwidth() {
+    let project = Project::with(CLUSTER);
+    project.run("collective all-reduce cluster.toml -e 1K --engine flow --report out.html").text();
+    assert!(std::fs::read_to_string(project.path("out.html")).unwrap().contains("<polyline"));
+}

@@ -132,3 +132,28 @@ fn bad_requests_are_refused_before_any_work() {
     }
     assert!(!project.path("fabricwright-sweep").exists());
 }
+
+#[test]
+fn each_placement_has_its_own_frontier_on_the_columns_that_are_asked_for() {
+    let project = Project::with(CLUSTER);
+    let line = format!("{SWEEP} --vary job.placement=packed,scattered --set job.overlap=[]");
+    let frontier =
+        project.run(&format!("{line} --frontier tco_usd,max:mfu --json")).json()["frontier"].take();
+    assert_eq!([&frontier["x"], &frontier["y"]], ["tco_usd", "mfu"]);
+    for placement in ["packed", "scattered"] {
+        let mut points = frontier["candidates"].as_array().unwrap().iter();
+        assert!(points.any(|point| point["values"][0] == placement && point["best"] == true));
+    }
+    let suggests_csv = |flag| project.run(&format!("{line} {flag}")).text().contains("--csv");
+    assert!(suggests_csv("") && !suggests_csv("--csv out.csv"));
+}
+
+#[test]
+fn a_larger_size_takes_longer() {
+    let project = Project::with(CLUSTER);
+    let micros = |size| {
+        let line = format!("{SWEEP} --collective all-reduce --size {size} --json");
+        project.run(&line).json()["rows"][0]["time_us"].as_f64().unwrap()
+    };
+    assert!(micros("1GiB") > 10.0 * micros("1MiB"));
+}

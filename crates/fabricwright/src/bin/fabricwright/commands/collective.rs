@@ -1,10 +1,11 @@
 //! `collective`: what nccl-tests would print.
 
 use fabricwright::{Collective, CollectiveRequest, CollectiveRun, Operation, collective};
+use fabricwright_model::figures::listed;
 
 use crate::flags::{EngineFlag, Input, Output, ReportFlag, Run};
 use crate::table::Table;
-use crate::{Outcome, Verdict, prose};
+use crate::{Outcome, Verdict, output, prose};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -23,7 +24,7 @@ pub(crate) struct Args {
     #[arg(short = 'f', long = "stepfactor", value_name = "N", default_value_t = 2)]
     factor: u64,
     /// GPUs of each node that take part [default: all]
-    #[arg(short = 'g', long = "gpus-per-node", value_name = "N")]
+    #[arg(short = 'g', long = "gpus-per-node", alias = "ngpus", value_name = "N")]
     gpus_per_node: Option<u32>,
     #[command(flatten)]
     engine: EngineFlag,
@@ -33,9 +34,38 @@ pub(crate) struct Args {
     report: ReportFlag,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    repeats: Repeats,
+}
+
+/// How nccl-tests steadies a measurement. They are read so that its command line can be pasted.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Of nccl-tests, with no effect on a prediction")]
+struct Repeats {
+    /// Timed iterations
+    #[arg(short = 'n', long, value_name = "N")]
+    iters: Option<u32>,
+    /// Iterations before those
+    #[arg(short = 'w', long = "warmup_iters", value_name = "N")]
+    warmup_iters: Option<u32>,
+    /// Iterations that check the data
+    #[arg(short = 'c', long, value_name = "N")]
+    check: Option<u32>,
+}
+
+impl Repeats {
+    fn warn(&self) {
+        let flags = [("-n", self.iters), ("-w", self.warmup_iters), ("-c", self.check)];
+        let given: Vec<_> = flags.iter().filter(|at| at.1.is_some()).map(|at| at.0).collect();
+        if !given.is_empty() {
+            let given = listed(&given);
+            output::warn(format!("ignoring {given}: the prediction is of one warmed-up operation"));
+        }
+    }
 }
 
 pub(crate) fn run(args: Args) -> Outcome {
+    args.repeats.warn();
     let mut request = CollectiveRequest::new(args.operation);
     // A size that is given moves the default of the other out of its way.
     request.min_bytes =
@@ -48,8 +78,7 @@ pub(crate) fn run(args: Args) -> Outcome {
     options.engine = args.engine.engine;
     let result = collective(&args.input.load()?, &request, &options)?;
     args.output.print(&result, text)?;
-    let failed = result.fabrics.iter().any(|fabric| fabric.failure.is_some());
-    Ok(if failed { Verdict::Finding } else { Verdict::Clean })
+    Ok(Verdict::of(result.fabrics.iter().map(|fabric| &fabric.failure)))
 }
 
 /// A size as nccl-tests reads it. `KiB`, `MiB` and so on mean the same as its single letters.

@@ -22,7 +22,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "KEY=A,B,…")]
     vary: Vec<String>,
     /// Run each variant on this many seeds
-    #[arg(long, value_name = "N", default_value_t = SweepRequest::default().seeds)]
+    #[arg(long, value_name = "N", default_value_t = SweepRequest::default().seeds,
+          value_parser = crate::flags::count::<u32>)]
     seeds: u32,
     /// The command whose figures fill the table
     #[arg(long, value_enum, value_name = "COMMAND", default_value_t)]
@@ -43,7 +44,7 @@ pub(crate) struct Args {
     #[arg(long, value_enum, value_name = "WHERE", default_value_t)]
     on: Runner,
     /// The most tasks of Slurm's job array [default: 1000]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = crate::flags::count::<u32>)]
     tasks: Option<u32>,
     /// Pass an option to sbatch, as in --sbatch=--partition=cpu (repeatable)
     #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
@@ -127,18 +128,22 @@ fn text(sweep: &Sweep, request: &SweepRequest) -> String {
     let about = [
         Some(format!("Points: {points}. Rows, one per point and fabric: {rows}.")),
         (sweep.seeds > 1).then(|| format!("Each figure is the worst of {} seeds.", sweep.seeds)),
+        (sweep.keys.iter().any(|key| key.ends_with(".placement")))
+            .then(|| "Each placement has a frontier of its own.".to_owned()),
         (!all_fit).then(|| format!("Of {all} designs, only those on the frontier are shown.")),
-        Some(format!(
-            "`--csv OUT` writes every figure, without running again what is kept in {}.",
-            request.folder.display()
-        )),
+        Some(match request.csv.as_ref().or(request.jsonl.as_ref()) {
+            Some(table) => format!("Every figure is in {}.", table.display()),
+            None => format!(
+                "`--csv OUT` writes every figure, without running again what is kept in {}.",
+                request.folder.display()
+            ),
+        }),
     ];
-    let list = |heading, items: &[String]| (!items.is_empty()).then(|| prose::list(heading, items));
     let sections = [
         (!candidates.is_empty()).then(|| table.to_string()),
         Some(prose::wrapped("", &about.into_iter().flatten().collect::<Vec<_>>().join(" "))),
-        list("Failures", &sweep.reasons()),
-        list("Assumptions", &sweep.assumptions),
+        prose::section("Failures", &sweep.reasons()),
+        prose::section("Assumptions", &sweep.assumptions),
     ];
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
