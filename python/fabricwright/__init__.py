@@ -16,7 +16,11 @@ from ._cluster import Cluster
 from ._commands import (
     Operation,
     Pattern,
+    accept_check,
+    accept_plan,
+    calibrate,
     catalog,
+    collect,
     collective,
     compare,
     design,
@@ -28,6 +32,7 @@ from ._commands import (
     traffic,
     train,
     tune,
+    validate,
 )
 from ._native import Error, __version__
 from ._result import Result
@@ -43,7 +48,11 @@ __all__ = [
     "Progress",
     "Result",
     "__version__",
+    "accept_check",
+    "accept_plan",
+    "calibrate",
     "catalog",
+    "collect",
     "collective",
     "compare",
     "design",
@@ -57,4 +66,5 @@ __all__ = [
     "traffic",
     "train",
     "tune",
+    "validate",
 ]

@@ -147,11 +147,13 @@ def tune(
     *,
     budget: int | None = None,
     fan_in: int | None = None,
+    max_p99_ratio: float | None = None,
     **options: Unpack[Run],
 ) -> results.Tuning:
     """Finds ECN, PFC and DCQCN settings for incasts of up to `fan_in` senders and for the job.
 
-    The search of each fabric may take `budget` packet events.
+    Each fabric may take `budget` packet events. No workload's p99 may become more than
+    `max_p99_ratio` times its value with the cluster's own settings.
     """
     return _answer("tune", results.Tuning, locals())
 
@@ -181,6 +183,55 @@ def doctor(
     """
     arguments = {"cluster": plan, "paths": one_or_many(paths), "report": report, **options}
     return _answer("doctor", results.Diagnosis, arguments)
+
+
+def collect(
+    out: FilePath = ".",
+    *,
+    interval_s: float | None = None,
+    subnet: bool = False,
+    root: FilePath | None = None,
+) -> results.Collection:
+    """Gathers this host's ports, settings and counters into an archive in the folder `out`.
+
+    Counters are read twice, `interval_s` apart. `subnet` also scans the whole InfiniBand subnet.
+    `root` is where sys, proc and etc are.
+    """
+    return _answer("collect", results.Collection, locals())
+
+
+def accept_plan(
+    cluster: Cluster,
+    *,
+    launcher: Literal["slurm", "mpirun"] | None = None,
+    margin_percent: float | None = None,
+    **options: Unpack[Simulation],
+) -> results.AcceptancePlan:
+    """Plans tests that cover every link, with pass marks. The result's `script` runs them."""
+    return _answer("accept_plan", results.AcceptancePlan, locals())
+
+
+def accept_check(
+    cluster: Cluster,
+    paths: FilePath | Sequence[FilePath],
+    *,
+    margin_percent: float | None = None,
+    **options: Unpack[Simulation],
+) -> results.Acceptance:
+    """Judges the output of those tests, and narrows failures to a node or a link."""
+    return _answer("accept_check", results.Acceptance, locals() | {"paths": one_or_many(paths)})
+
+
+def calibrate(
+    cluster: Cluster, paths: FilePath | Sequence[FilePath], **options: Unpack[Run]
+) -> results.Calibration:
+    """Fits the host constants to logs of nccl-tests. The result's `toml` holds the fit."""
+    return _answer("calibrate", results.Calibration, locals() | {"paths": one_or_many(paths)})
+
+
+def validate(only: Literal["nccl-tests", "training"] | None = None) -> results.Validation:
+    """Sets predictions beside published measurements, or beside `only` one kind of them."""
+    return _answer("validate", results.Validation, locals())
 
 
 def catalog(*only: str) -> results.Catalog:

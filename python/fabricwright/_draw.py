@@ -17,7 +17,11 @@ class View(NamedTuple):
 
 
 _VIEWS = {
+    "Acceptance": View("suspects", ""),
+    "AcceptancePlan": View("tests", ""),
+    "Calibration": View("runs", "source operation error_before_percent error_after_percent"),
     "Catalog": View("entries", "kind name description"),
+    "Collection": View("devices", "devices"),
     "Collective": View("rows", "fabric bytes time_us busbw_gbytes_s algorithm basis"),
     "Comparison": View("fabrics", "name step_time_s network_capex_usd cost_per_run_usd basis"),
     "Design": View("fabrics", "name switch network_capex_usd power_w tco_usd"),
@@ -28,6 +32,7 @@ _VIEWS = {
     "Sweep": View("rows", ""),
     "Traffic": View("fabrics", "name status end_ns pause_frames peak_queue_bytes drops basis"),
     "Training": View("fabrics", "name step_time_s mfu tokens_per_s basis"),
+    "Validation": View("scores", "name statistic error_percent target_percent met"),
 }
 
 
@@ -54,6 +59,8 @@ def _cell(value: Any) -> str:
 
 def _remarks(data: dict[str, Any], rows: list[dict[str, Any]]) -> list[str]:
     remarks = [data["recommendation"]["reason"]] if "recommendation" in data else []
+    if "verdict" in data:
+        remarks.append(f"Verdict: {data['verdict']}")
     failed = [fabric for fabric in data.get("fabrics", []) if fabric.get("failure")]
     remarks += [f"{fabric['name']} never finishes: {fabric['failure']}" for fabric in failed]
     remarks += [f"{it['name']} is left out: {it['reason']}" for it in data.get("skipped", [])]

@@ -89,6 +89,52 @@ def test_a_function_answers_as_its_command_and_its_schema(line: str, cluster: fw
     assert result._repr_html_().count("<tr>") == 1 + rows < 2 + len(repr(result).splitlines())
 
 
+def test_a_cluster_is_validated_accepted_and_calibrated_as_by_the_commands(
+    cluster: fw.Cluster,
+) -> None:
+    rows = fw.collective(cluster, min_bytes=1 << 26, engine="flow").fabrics[0].rows
+    Path("log.txt").write_text(nccl_log(rows))
+    for line, result in {
+        "validate --only nccl-tests": fw.validate("nccl-tests"),
+        "accept plan c.toml --engine flow --margin 5 --launcher mpirun": fw.accept_plan(
+            cluster, launcher="mpirun", margin_percent=5, engine="flow"
+        ),
+        "accept check c.toml log.txt --engine flow": fw.accept_check(
+            cluster, "log.txt", engine="flow"
+        ),
+        "calibrate c.toml log.txt": fw.calibrate(cluster, "log.txt"),
+    }.items():
+        assert result.to_dict() == json.loads(command(f"{line} --json").stdout)
+        assert repr(result)
+
+
+def nccl_log(rows: list[fw.results.CollectiveRow]) -> str:
+    """What all_reduce_perf would print on the cluster's 32 GPUs."""
+    lines = ["# Collective test starting: all_reduce_perf", "# Using devices"]
+    lines += [
+        f"#  Rank {rank} Group 0 Pid 1 on node{rank // 8} device {rank % 8} [0x18] NVIDIA H100"
+        for rank in range(32)
+    ]
+    lines += ["# size count type redop root" + " time algbw busbw #wrong" * 2]
+    for row in rows:
+        figures = f" {row.time_us:.1f} {row.algbw_gbytes_s:.2f} {row.busbw_gbytes_s:.2f} 0"
+        lines.append(f"{row.bytes} {row.bytes // 4} float sum -1{figures * 2}")
+    return "\n".join([*lines, "# Out of bounds values : 0 OK", "# Avg bus bandwidth : 1", ""])
+
+
+def test_collect_reads_the_root_that_it_is_given(
+    tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    port = tmp_path / "sys/class/infiniband/mlx5_0/ports/1"
+    port.mkdir(parents=True)
+    (port / "state").write_text("4: ACTIVE\n")
+    # None of this machine's own tools may be found.
+    monkeypatch.setenv("PATH", str(tmp_path))
+    collection = fw.collect(tmp_path / "out", interval_s=1, root=tmp_path)
+    assert collection.devices == ["mlx5_0"]
+    assert Path(collection.archive).parent == tmp_path / "out"
+
+
 def test_the_schema_takes_real_cluster_files_and_no_misspelt_key() -> None:
     check = validator("cluster")
     for text in [command("init").stdout, *(p.read_text() for p in EXAMPLES.rglob("*.toml"))]:
@@ -115,8 +161,14 @@ def test_an_error_has_the_commands_message(cluster: fw.Cluster) -> None:
     assert raised.value.position == ("c.toml", 6, 1)
     with pytest.raises(TypeError, match="seed"):
         fw.design(cluster, seed=2)  # type: ignore[call-arg]
-    with pytest.raises(ValueError, match="all-reduce"):
+    with pytest.raises(fw.Error, match="all-reduce"):
         fw.collective(cluster, "sum")  # type: ignore[arg-type]
+    with pytest.raises(fw.Error, match="flow") as raised:
+        fw.train(cluster, engine="x")  # type: ignore[arg-type]
+    assert "engine" in raised.value.message
+    assert raised.value.position is None
+    with pytest.raises(fw.Error, match="nccl-tests"):
+        fw.validate("x")  # type: ignore[arg-type]
     with pytest.warns(fw.FabricwrightWarning, match="PCIe") as warned:
         cluster.set({"cluster.pcie_rate": "100Gb/s"})
     assert warned[0].filename == __file__

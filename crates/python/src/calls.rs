@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
+use clap::ValueEnum;
 use fabricwright::{self as library, Cluster, Options, ReportFile, TrafficRequest};
 use pyo3::PyErr;
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::PyTypeError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -31,7 +33,7 @@ impl From<Refusal> for PyErr {
         match refusal {
             Refusal::Input(error) => crate::raise(error),
             Refusal::Signature(message) => PyTypeError::new_err(message),
-            Refusal::Value(message) => PyValueError::new_err(message),
+            Refusal::Value(message) => crate::raise_plain(&message),
         }
     }
 }
@@ -51,6 +53,17 @@ impl Arguments {
 
     fn required<T: DeserializeOwned>(&mut self, name: &str) -> Result<T> {
         self.optional(name)?.ok_or_else(|| Refusal::Signature(format!("missing argument `{name}`")))
+    }
+
+    /// One of the words that the command's flag takes.
+    fn choice<T: ValueEnum>(&mut self, name: &str) -> Result<Option<T>> {
+        let words = T::value_variants().iter().filter_map(T::to_possible_value);
+        let words: Vec<_> = words.map(|word| word.get_name().to_owned()).collect();
+        let unknown =
+            |_| Refusal::Value(format!("argument `{name}`: choose from {}", words.join(", ")));
+        self.optional::<String>(name)?
+            .map(|word| T::from_str(&word, false).map_err(unknown))
+            .transpose()
     }
 
     fn report(&mut self) -> Result<Option<ReportFile>> {
@@ -89,9 +102,9 @@ pub(crate) fn call(
     stop: Arc<AtomicBool>,
 ) -> Result<String> {
     let options = &match name {
-        "init" | "catalog" => options,
+        "init" | "catalog" | "collect" | "validate" => options,
         "design" | "export" | "doctor" => fill!(given, options, fabrics),
-        "tune" => fill!(given, options, fabrics, seed, threads),
+        "tune" | "calibrate" => fill!(given, options, fabrics, seed, threads),
         _ => fill!(given, options, fabrics, seed, threads, engine),
     };
     match (name, cluster) {
@@ -102,6 +115,15 @@ pub(crate) fn call(
         ("catalog", _) => {
             let request = fill!(given, library::CatalogRequest::default(), only);
             given.answer(|| library::catalog(&request))
+        }
+        ("validate", _) => {
+            let mut request = library::ValidateRequest::default();
+            request.only = given.choice("only")?;
+            given.answer(|| library::validate(&request, options))
+        }
+        ("collect", _) => {
+            let request = collect(&mut given)?;
+            given.answer(|| library::collect(&request))
         }
         ("doctor", _) => {
             let mut request = fill!(given, library::DoctorRequest::default(), paths; report);
@@ -145,7 +167,8 @@ pub(crate) fn call(
             given.answer(|| library::mpi(cluster, &library::MpiRequest::default(), options))
         }
         ("tune", Some(cluster)) => {
-            let mut request = fill!(given, library::TuneRequest::default(), budget, fan_in);
+            let mut request =
+                fill!(given, library::TuneRequest::default(), budget, fan_in, max_p99_ratio);
             request.stop = stop;
             given.answer(|| library::tune(cluster, &request, options))
         }
@@ -154,6 +177,20 @@ pub(crate) fn call(
             let folder: PathBuf = given.required("folder")?;
             let request = fill!(given, library::ExportRequest::new(&targets, folder), force);
             given.answer(|| library::export(cluster, &request, options))
+        }
+        ("accept_plan", Some(cluster)) => {
+            let launcher = given.choice("launcher")?.unwrap_or_default();
+            let request = fill!(given, library::AcceptRequest::default(), margin_percent);
+            given.answer(|| library::accept_plan(cluster, launcher, &request, options))
+        }
+        ("accept_check", Some(cluster)) => {
+            let paths: Vec<PathBuf> = given.required("paths")?;
+            let request = fill!(given, library::AcceptRequest::default(), margin_percent);
+            given.answer(|| library::accept_check(cluster, &paths, &request, options))
+        }
+        ("calibrate", Some(cluster)) => {
+            let paths: Vec<PathBuf> = given.required("paths")?;
+            given.answer(|| library::calibrate(cluster, &paths, options))
         }
         ("sweep", Some(cluster)) => {
             let request = sweep(&mut given)?;
@@ -166,6 +203,15 @@ pub(crate) fn call(
         }
         _ => Err(Refusal::Signature(format!("`{name}` needs a cluster"))),
     }
+}
+
+fn collect(given: &mut Arguments) -> Result<library::CollectRequest> {
+    let mut request = fill!(given, library::CollectRequest::default(), out, subnet, root);
+    if let Some(seconds) = given.optional("interval_s")? {
+        request.interval = Duration::try_from_secs_f64(seconds)
+            .map_err(|why| Refusal::Value(format!("argument `interval_s`: {why}")))?;
+    }
+    Ok(request)
 }
 
 fn sweep(given: &mut Arguments) -> Result<library::SweepRequest> {

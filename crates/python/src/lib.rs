@@ -19,13 +19,28 @@ use pyo3::prelude::*;
 pyo3::create_exception!(fabricwright, Error, PyValueError, "Bad input, in the command's words.");
 
 fn raise(error: fabricwright::Error) -> PyErr {
-    let raised = Error::new_err(error.to_string());
+    raise_with(error.to_string(), error.message(), error.help(), error.key(), error.position())
+}
+
+/// The same error for an argument of a function, which has no place in a file.
+fn raise_plain(message: &str) -> PyErr {
+    raise_with(format!("error: {message}"), message, None, None, None)
+}
+
+fn raise_with(
+    text: String,
+    message: &str,
+    help: Option<&str>,
+    key: Option<&str>,
+    position: Option<(&str, usize, usize)>,
+) -> PyErr {
+    let raised = Error::new_err(text);
     let details = Python::attach(|py| {
         let value = raised.value(py);
-        value.setattr("message", error.message())?;
-        value.setattr("help", error.help())?;
-        value.setattr("key", error.key())?;
-        value.setattr("position", error.position())
+        value.setattr("message", message)?;
+        value.setattr("help", help)?;
+        value.setattr("key", key)?;
+        value.setattr("position", position)
     });
     details.err().unwrap_or(raised)
 }
