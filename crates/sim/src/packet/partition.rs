@@ -21,8 +21,10 @@ pub(super) enum Body<'f> {
     Hosts(Hosts<'f>),
 }
 
-/// Owns its state outright, and affects others only by timestamped packets.
+/// Owns its state outright, and affects others only by timestamped packets. Aligned so that two
+/// workers never write to one cache line.
 #[derive(Debug)]
+#[repr(align(64))]
 pub(super) struct Partition<'f> {
     pub(super) body: Body<'f>,
     pub(super) agenda: Agenda,

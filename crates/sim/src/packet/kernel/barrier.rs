@@ -19,9 +19,14 @@ impl Barrier {
         Self { workers, arrivals: AtomicUsize::new(0), broken: AtomicBool::new(false) }
     }
 
-    /// Waits for all workers. False means that one of them panicked.
-    pub(super) fn wait(&self) -> bool {
-        let all = (self.arrivals.fetch_add(1, Ordering::AcqRel) / self.workers + 1) * self.workers;
+    /// Lets the others go on. The worker may do more work of its own before it waits for them.
+    pub(super) fn arrive(&self) {
+        self.arrivals.fetch_add(1, Ordering::AcqRel);
+    }
+
+    /// Waits until all workers have arrived in `round`. False means that one of them panicked.
+    pub(super) fn wait(&self, round: usize) -> bool {
+        let all = (round + 1) * self.workers;
         let mut spins = 0;
         while self.arrivals.load(Ordering::Acquire) < all {
             if spins < SPINS {

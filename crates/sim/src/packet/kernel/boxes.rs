@@ -6,7 +6,7 @@
 use crate::packet::cache::prefetch_all;
 use crate::packet::frame::Arrival;
 
-const CHUNK: usize = 8;
+const CHUNK: usize = 16;
 
 #[derive(Debug)]
 pub(super) struct Boxes {

@@ -1,23 +1,45 @@
 //! Which worker runs each partition. It changes how long a run takes, and nothing in it.
 
-use fabricwright_model::graph::{Device, SwitchId};
+use fabricwright_model::graph::{Device, PortId, SwitchId};
 
 use crate::packet::layout::Layout;
 
+/// Who runs a partition.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Assignment {
+    pub(super) worker: u32,
+    /// Whether it has a link to a partition of another worker.
+    pub(super) borders: bool,
+}
+
+/// By partition.
+pub(super) fn assign(layout: &Layout<'_>, workers: usize) -> Vec<Assignment> {
+    let (graph, owners) = (&layout.fabric.graph, owners(layout, workers));
+    let mut all: Vec<_> =
+        owners.into_iter().map(|worker| Assignment { worker, borders: false }).collect();
+    let busy = layout.groups.iter().flat_map(|group| &group.nics).map(|&nic| graph.nic_port(nic));
+    let between_switches = |&port: &PortId| graph.neighbour(port).switch().is_some();
+    let inner = graph.ports().skip(graph.nics().len()).filter(between_switches);
+    for port in busy.chain(inner).filter(|_| workers > 1) {
+        let [near, far] =
+            [port, graph.port(port).peer].map(|end| layout.address(end).partition as usize);
+        if all[near].worker != all[far].worker {
+            (all[near].borders, all[far].borders) = (true, true);
+        }
+    }
+    all
+}
+
 /// The worker of each partition, chosen so that few packets pass between workers.
 ///
-/// Workers take the NICs in equal runs. From there upwards, a switch whose neighbours below all
+/// From the NICs upwards, a switch whose neighbours below all
 /// have one worker joins them, and the other switches are dealt out in turn.
-pub(super) fn assign(layout: &Layout<'_>, workers: usize) -> Vec<u32> {
+fn owners(layout: &Layout<'_>, workers: usize) -> Vec<u32> {
     let graph = &layout.fabric.graph;
     let mut of_nic = vec![None; graph.nics().len()];
-    let (active, mut before) = (layout.active_nics(), 0);
-    let mut of_groups = Vec::with_capacity(layout.groups.len());
-    for group in &layout.groups {
-        let worker = (before * workers / (active + 1)) as u32;
+    let of_groups = of_groups(layout, workers);
+    for (group, &worker) in layout.groups.iter().zip(&of_groups) {
         group.nics.iter().for_each(|nic| of_nic[nic.index()] = Some(worker));
-        of_groups.push(worker);
-        before += group.nics.len();
     }
     let mut of_switch: Vec<Option<u32>> = vec![None; graph.switches().len()];
     let mut turns = (0..workers as u32).cycle();
@@ -39,4 +61,25 @@ pub(super) fn assign(layout: &Layout<'_>, workers: usize) -> Vec<u32> {
         }
         tier.into_iter().for_each(|(switch, worker)| of_switch[switch.index()] = Some(worker));
     }
+}
+
+/// Workers take the NICs in equal runs, leaf by leaf. A leaf's NICs stay together, unless they are
+/// more than half of one worker's part.
+fn of_groups(layout: &Layout<'_>, workers: usize) -> Vec<u32> {
+    let (groups, active) = (&layout.groups, layout.active_nics());
+    let leaf = |&at: &usize| groups[at].nics.first().map(|&nic| layout.fabric.graph.switch_of(nic));
+    let size = |some: &[usize]| some.iter().map(|&at| groups[at].nics.len()).sum::<usize>();
+    let mut order: Vec<_> = (0..groups.len()).collect();
+    order.sort_by_key(leaf);
+    let (mut of_groups, mut before) = (vec![0; groups.len()], 0);
+    for on_leaf in order.chunk_by(|a, b| leaf(a) == leaf(b)) {
+        let kept_together = if 2 * size(on_leaf) * workers <= active { on_leaf.len() } else { 1 };
+        for together in on_leaf.chunks(kept_together) {
+            let middle = before + size(together) / 2;
+            let worker = (middle * workers / active.max(1)).min(workers - 1);
+            together.iter().for_each(|&at| of_groups[at] = worker as u32);
+            before += size(together);
+        }
+    }
+    of_groups
 }

@@ -18,6 +18,11 @@ pub(super) const IDLE: u64 = u64::MAX;
 /// A packet for a partition of another worker, with that partition's place there.
 pub(super) type Letter = (u32, Arrival);
 
+/// The letters for one worker, on a cache line of their own.
+#[derive(Clone, Debug, Default)]
+#[repr(align(128))]
+pub(super) struct Letters(pub(super) Vec<Letter>);
+
 /// A partition's worker, and its place there.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Home {
@@ -42,7 +47,7 @@ pub(super) struct Mail {
     /// The first window in which each partition may have work.
     pub(super) due: Vec<u64>,
     /// Letters for each worker.
-    pub(super) outgoing: Vec<Vec<Letter>>,
+    pub(super) outgoing: Vec<Letters>,
     /// The time of the earliest of those.
     pub(super) first_outgoing: Duration,
 }
@@ -66,7 +71,7 @@ impl Mail {
             boxes: Boxes::new(due.len() * ring as usize),
             filled: vec![0; due.len()],
             due,
-            outgoing: vec![Vec::new(); workers],
+            outgoing: vec![Letters::default(); workers],
             first_outgoing: NEVER,
         }
     }
@@ -77,7 +82,7 @@ impl Mail {
     }
 
     /// Makes room for a packet that arrives at `at`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn file(&mut self, partition: usize, at: Duration) -> &mut Packet {
         let window = at.0 / self.window.0;
         let place = self.place(partition, window);
@@ -135,7 +140,7 @@ impl Mail {
     fn post_abroad(&mut self, Home { worker, place }: Home, at: Duration) -> &mut Packet {
         self.first_outgoing = self.first_outgoing.min(at);
         let letter = (place, Arrival { at, packet: Packet::default() });
-        &mut self.outgoing[worker as usize].push_mut(letter).1.packet
+        &mut self.outgoing[worker as usize].0.push_mut(letter).1.packet
     }
 }
 
@@ -144,7 +149,7 @@ fn window_of(time: Duration, window: Duration) -> u64 {
 }
 
 impl Post for Mail {
-    #[inline]
+    #[inline(always)]
     fn post(&mut self, partition: u32, _: u16, at: Duration) -> &mut Packet {
         let home = self.homes[partition as usize];
         match home.worker == self.worker {

@@ -39,8 +39,8 @@ impl Scheduler {
             Kernel::Windows => {
                 let useful = layout.active_nics() / options.nics_per_thread.max(1);
                 let workers = options.threads.min(useful).max(1);
-                let homes = homes::assign(layout, workers);
-                Self::Windows(Windows::new(partitions, latencies, &homes, workers))
+                let assignments = homes::assign(layout, workers);
+                Self::Windows(Windows::new(partitions, latencies, &assignments, workers))
             }
             Kernel::Heap => Self::Heap(Heap::new(partitions)),
         }
