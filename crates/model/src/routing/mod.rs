@@ -131,7 +131,7 @@ impl Routes {
     }
 
     /// Every slot of `switch` that a packet for `dst` may take; none if it is out of reach.
-    #[inline]
+    #[inline(always)]
     pub fn candidates(&self, switch: SwitchId, dst: NicId) -> &[u16] {
         let attachment = &self.attachments[dst.index()];
         if attachment.switch == switch {
@@ -141,7 +141,7 @@ impl Routes {
     }
 
     /// The one slot that a flow keeps to: the table's under static routing, else by hash.
-    #[inline]
+    #[inline(always)]
     pub fn pinned(&self, switch: SwitchId, key: FlowKey) -> Option<u16> {
         if let Some(tables) = &self.tables {
             return tables.slot(self, switch, key.dst);

@@ -1,7 +1,7 @@
 //! A partition's own wake-ups, and its way to reach other partitions.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::BinaryHeap;
 
 use fabricwright_model::units::Duration;
 
@@ -67,32 +67,66 @@ const WAKES: [Wake; 15] = {
     ]
 };
 
+/// The longest list in which a late entry's place is searched for.
+const SHORT_LIST: usize = 64;
+
 /// Wake-ups by time, kind and index, each packed into one integer.
 #[derive(Debug)]
 pub(super) struct Agenda {
     /// The time of the first one.
     next: Duration,
-    /// Busy ports ask to be woken one packet's time from now, so mostly in order. These skip the heap.
-    in_order: VecDeque<u128>,
+    /// Busy ports ask to be woken within one packet's time, so nearly in order. These skip the
+    /// heap, and are sorted from `taken` on.
+    ports: Vec<u128>,
+    taken: usize,
     others: BinaryHeap<Reverse<u128>>,
+    /// The top of the heap, which is seldom in cache.
+    first_other: u128,
 }
 
 impl Default for Agenda {
     fn default() -> Self {
-        Self { next: NEVER, in_order: VecDeque::new(), others: BinaryHeap::new() }
+        let (ports, others) = (Vec::new(), BinaryHeap::new());
+        Self { next: NEVER, ports, taken: 0, others, first_other: u128::MAX }
     }
 }
 
 impl Agenda {
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, at: Duration, wake: Wake, index: usize) {
         let entry = u128::from(at.0) << 64 | (wake as u128) << 32 | index as u128;
         self.next = self.next.min(at);
-        if wake == Wake::Transmit && self.in_order.back().is_none_or(|&last| last <= entry) {
-            self.in_order.push_back(entry);
-        } else {
-            self.others.push(Reverse(entry));
+        if wake != Wake::Transmit {
+            return self.add_other(entry);
         }
+        if self.ports.len() == self.ports.capacity() {
+            self.make_room();
+        }
+        match self.ports.last().is_none_or(|&last| last <= entry) {
+            true => self.ports.push(entry),
+            false => self.insert(entry),
+        }
+    }
+
+    #[inline(never)]
+    fn make_room(&mut self) {
+        self.ports.drain(..std::mem::take(&mut self.taken));
+        self.ports.reserve(self.ports.len().max(1));
+    }
+
+    #[inline(never)]
+    fn insert(&mut self, entry: u128) {
+        if self.ports.len() - self.taken > SHORT_LIST {
+            return self.add_other(entry);
+        }
+        let before = self.ports[self.taken..].partition_point(|&other| other < entry);
+        self.ports.insert(self.taken + before, entry);
+    }
+
+    #[inline(never)]
+    fn add_other(&mut self, entry: u128) {
+        self.first_other = self.first_other.min(entry);
+        self.others.push(Reverse(entry));
     }
 
     /// The time of the first wake-up.
@@ -101,36 +135,44 @@ impl Agenda {
         self.next
     }
 
-    /// The first entry of `in_order` and of `others`.
     #[inline]
-    fn firsts(&self) -> (u128, u128) {
-        let in_order = self.in_order.front().map_or(u128::MAX, |&entry| entry);
-        (in_order, self.others.peek().map_or(u128::MAX, |entry| entry.0))
+    fn first_port(&self) -> u128 {
+        self.ports.get(self.taken).map_or(u128::MAX, |&entry| entry)
     }
 
     /// Takes the first wake-up if it is before `end`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_before(&mut self, end: Duration) -> Option<(Duration, Wake, usize)> {
         if self.next >= end {
             return None;
         }
-        let (in_order, other) = self.firsts();
-        let entry =
-            if in_order < other { self.in_order.pop_front()? } else { self.others.pop()?.0 };
-        let (in_order, other) = self.firsts();
-        self.next = Duration(((in_order >> 64) as u64).min((other >> 64) as u64));
-        Some(unpack(entry))
+        let port = self.first_port();
+        let taken = if port < self.first_other {
+            self.taken += 1;
+            (self.next, Wake::Transmit, port as u32 as usize)
+        } else {
+            unpack(self.take_other())
+        };
+        self.next =
+            Duration(((self.first_port() >> 64) as u64).min((self.first_other >> 64) as u64));
+        Some(taken)
+    }
+
+    #[inline(never)]
+    fn take_other(&mut self) -> u128 {
+        self.others.pop();
+        let following = self.others.peek().map_or(u128::MAX, |entry| entry.0);
+        std::mem::replace(&mut self.first_other, following)
     }
 
     pub(super) fn kinds(&self) -> impl Iterator<Item = Wake> + '_ {
-        let entries = self.in_order.iter().chain(self.others.iter().map(|entry| &entry.0));
-        entries.map(|&entry| unpack(entry).1)
+        let others = self.others.iter().map(|entry| &entry.0);
+        self.ports[self.taken..].iter().chain(others).map(|&entry| unpack(entry).1)
     }
 
     #[inline]
     pub(super) fn prefetch(&self) {
-        self.in_order.front().into_iter().for_each(prefetch);
-        self.others.peek().into_iter().for_each(prefetch);
+        self.ports.get(self.taken).into_iter().chain(self.ports.last()).for_each(prefetch);
     }
 }
 
@@ -182,6 +224,8 @@ impl Alarm {
 
 #[cfg(test)]
 mod tests {
+    use fabricwright_model::random::Random;
+
     use super::*;
 
     #[test]
@@ -194,5 +238,24 @@ mod tests {
         assert_eq!(agenda.take_before(Duration(5)), None);
         let taken: Vec<_> = std::iter::from_fn(|| agenda.take_before(Duration(6))).collect();
         assert_eq!(taken, expected);
+    }
+
+    #[test]
+    fn short_and_long_lists_of_ports_keep_the_order_of_a_heap() {
+        for waiting in [1, 8, SHORT_LIST, 4 * SHORT_LIST] {
+            let (mut agenda, mut oracle) = (Agenda::default(), BinaryHeap::new());
+            let (mut random, mut now) = (Random::new(1, "agenda", 0), Duration::ZERO);
+            for _ in 0..5000 {
+                while oracle.len() < waiting {
+                    let wake = if random.below(8) == 0 { Wake::Pace } else { Wake::Transmit };
+                    let (at, index) = (now + Duration(random.below(50) as u64), random.below(9));
+                    agenda.add(at, wake, index);
+                    oracle.push(Reverse((at, wake as u8, index)));
+                }
+                let (at, wake, index) = agenda.take_before(NEVER).unwrap();
+                assert_eq!(Some(Reverse((at, wake as u8, index))), oracle.pop());
+                now = at;
+            }
+        }
     }
 }

@@ -217,6 +217,7 @@ impl Port {
     }
 
     /// Acts on a pause or credit packet, and says whether that opened its lane.
+    #[inline]
     pub(super) fn hear<P>(
         &mut self,
         packet: &Packet,
@@ -269,10 +270,7 @@ impl Port {
         self.pausing |= 1 << lane;
         self.rest.counters.pauses_sent += 1;
         let quanta = self.rest.quanta;
-        self.signal(
-            Packet { kind: Kind::Pause, psn: quanta.into(), lane, ..Packet::default() },
-            moment,
-        );
+        self.signal(Kind::Pause, 0, quanta.into(), lane, moment);
         if quanta > 0 {
             let half = self.rest.rate.time_for(QUANTUM * quanta.into()) / 2;
             self.lanes[usize::from(lane)].renew_at = self.wire.free_at + half;
@@ -304,11 +302,7 @@ impl Port {
 
     pub(super) fn resume<P: Post>(&mut self, lane: u8, moment: &mut Moment<'_, P>) {
         self.pausing &= !(1 << lane);
-        let psn = self.rest.quanta.into();
-        self.signal(
-            Packet { kind: Kind::Pause, flags: RESUME, psn, lane, ..Packet::default() },
-            moment,
-        );
+        self.signal(Kind::Pause, RESUME, self.rest.quanta.into(), lane, moment);
     }
 
     /// Gives back the credits of a packet that came in here and has left the buffer.
@@ -320,17 +314,24 @@ impl Port {
         let state = &mut self.lanes[usize::from(packet.lane)];
         state.freed += blocks(packet.bytes.into());
         if state.freed >= state.batch {
-            let (psn, lane) = (std::mem::take(&mut state.freed), packet.lane);
-            self.signal(Packet { kind: Kind::Credit, psn, lane, ..Packet::default() }, moment);
+            let blocks = std::mem::take(&mut state.freed);
+            self.signal(Kind::Credit, 0, blocks, packet.lane, moment);
         }
     }
 
     /// Flow control outranks every lane and is never blocked, so its departure is known at once.
     #[inline(never)]
-    fn signal<P: Post>(&mut self, packet: Packet, moment: &mut Moment<'_, P>) {
+    fn signal<P: Post>(
+        &mut self,
+        kind: Kind,
+        flags: u8,
+        psn: u32,
+        lane: u8,
+        moment: &mut Moment<'_, P>,
+    ) {
         self.flow_control_packets += 1;
-        let frame = Packet { bytes: self.frame_bytes, ..packet };
-        self.wire.send_with_latency(&frame, frame.lane, self.frame_latency, moment);
+        let frame = Packet { kind, flags, psn, bytes: self.frame_bytes, ..Packet::default() };
+        self.wire.send_with_latency(&frame, lane, self.frame_latency, moment);
     }
 
     pub(super) fn counters(&mut self) -> &mut PortCounters {

@@ -121,7 +121,7 @@ impl Wire {
         self.carry = exact as u16;
         let (mut whole, mut damaged) = (Duration(exact >> FRACTION), false);
         if let Some(flaws) = &mut self.flaws {
-            (whole, damaged) = flaws.apply(packet, whole);
+            (whole, damaged) = flaws.apply((packet.kind, packet.psn, packet.bytes), whole);
         }
         self.free_at = start + whole;
         self.packets[usize::from(packet.kind != Kind::Data)] += 1;
@@ -159,13 +159,14 @@ impl Wire {
 }
 
 impl Flaws {
-    /// A packet's time on the wire, and whether it is damaged.
+    /// A packet's time on the wire, and whether it is damaged. Taking the packet by reference
+    /// would keep every packet, on flawless links too, out of registers.
     #[inline(never)]
-    fn apply(&mut self, packet: &Packet, time: Duration) -> (Duration, bool) {
+    fn apply(&mut self, (kind, psn, bytes): (Kind, u32, u16), time: Duration) -> (Duration, bool) {
         // Credits are absolute counts that the next update repairs, and a pause with no expiry
         // stands for a level rather than a frame, so neither can be lost.
-        let immune = packet.kind == Kind::Credit || packet.kind == Kind::Pause && packet.psn == 0;
-        let survival = self.survival.0 * f64::from(packet.bytes) + self.survival.1;
+        let immune = kind == Kind::Credit || kind == Kind::Pause && psn == 0;
+        let survival = self.survival.0 * f64::from(bytes) + self.survival.1;
         let damaged = !immune && survival < 0.0 && self.random.unit() < -libm::expm1(survival);
         (round_down(time, self.tick), damaged)
     }

@@ -10,11 +10,17 @@ use crate::packet::frame::{ACK_REQUEST, DUPLICATE, Kind, LAST, MARKED, Packet, R
 use crate::packet::report::NicCounters;
 
 /// What is known of a packet at or beyond the first missing one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 enum Slot {
     Missing,
     Arrived,
     Ends(Tag),
+}
+
+impl Slot {
+    fn is_filled(&self) -> bool {
+        !matches!(self, Self::Missing)
+    }
 }
 
 #[derive(Debug)]
@@ -81,8 +87,7 @@ impl Receiver {
         let recovery = settings.transport.recovery;
         let offset = packet.psn.wrapping_sub(self.expected) as usize;
         let mut urgent = answer.has(MARKED) || packet.has(ACK_REQUEST);
-        if packet.psn < self.expected || self.ahead.get(offset).is_some_and(|s| *s != Slot::Missing)
-        {
+        if packet.psn < self.expected || self.ahead.get(offset).is_some_and(Slot::is_filled) {
             out.counters().duplicate_request += 1;
             answer.flags |= DUPLICATE;
             urgent = true;
@@ -106,7 +111,9 @@ impl Receiver {
                     ..answer
                 });
             }
-            self.ahead.resize(self.ahead.len().max(offset + 1), Slot::Missing);
+            while self.ahead.len() <= offset {
+                self.ahead.push_back(Slot::Missing);
+            }
             if packet.kind == Kind::Trimmed {
                 return out.answer(Packet {
                     kind: Kind::Gap,
@@ -142,7 +149,7 @@ impl Receiver {
         self.ahead[offset] =
             if packet.has(LAST) { Slot::Ends(Tag(packet.detail)) } else { Slot::Arrived };
         let mut delivered = false;
-        while let Some(slot) = self.ahead.pop_front_if(|slot| *slot != Slot::Missing) {
+        while let Some(slot) = self.ahead.pop_front_if(|slot| slot.is_filled()) {
             self.expected += 1;
             if let Slot::Ends(tag) = slot {
                 out.deliver(tag);

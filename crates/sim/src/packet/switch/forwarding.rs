@@ -140,19 +140,22 @@ impl<'f> Forwarding<'f> {
         slot
     }
 
-    #[inline]
+    /// The first of the slots with the shortest wait, from the cursor on and round.
+    #[inline(never)]
     fn least_loaded(&mut self, slots: &[u16], outputs: &[Output], now: Duration) -> u16 {
-        let start = self.cursor % slots.len();
-        let (mut best, mut place) = ((NEVER, start), start);
-        for _ in slots {
-            let wait = outputs[usize::from(slots[place])].wait(now);
-            best = select_unpredictable(wait < best.0, (wait, place), best);
-            if wait == Duration::ZERO {
-                break;
+        let start = if self.cursor < slots.len() { self.cursor } else { self.cursor % slots.len() };
+        let search = |from: usize, slots: &[u16], mut best: (Duration, usize)| {
+            for (place, &slot) in (from..).zip(slots) {
+                if best.0 == Duration::ZERO {
+                    break;
+                }
+                let wait = outputs[usize::from(slot)].wait(now);
+                best = select_unpredictable(wait < best.0, (wait, place), best);
             }
-            place = select_unpredictable(place + 1 == slots.len(), 0, place + 1);
-        }
-        self.cursor = best.1 + 1;
-        slots[best.1]
+            best
+        };
+        let (_, place) = search(0, &slots[..start], search(start, &slots[start..], (NEVER, start)));
+        self.cursor = place + 1;
+        slots[place]
     }
 }
