@@ -4,6 +4,7 @@
 //! same one, which is how layers and microbatches fold in time. An exchange says *how much* moves;
 //! its [`Pattern`]s say *between whom*, and are shared by exchanges of every size.
 
+use either::Either::{Left, Right};
 use fabricwright_model::cluster::GpuId;
 use fabricwright_model::graph::NicId;
 use fabricwright_model::id;
@@ -205,11 +206,11 @@ impl Pattern {
 
 impl Shape {
     /// Its legs, or for a large mesh those that stand for all.
-    pub(crate) fn legs(&self) -> Box<dyn Iterator<Item = Leg> + '_> {
+    pub(crate) fn legs(&self) -> impl Iterator<Item = Leg> + '_ {
         match self {
-            Self::Pairs(legs) | Self::Ring(legs) => Box::new(legs.iter().copied()),
-            Self::Tree(legs) => Box::new(legs.iter().map(|(leg, _)| *leg)),
-            Self::Mesh(mesh) => Box::new(mesh.sample().flat_map(|offset| mesh.round(offset))),
+            Self::Pairs(legs) | Self::Ring(legs) => Left(legs.iter().copied()),
+            Self::Tree(legs) => Right(Left(legs.iter().map(|(leg, _)| *leg))),
+            Self::Mesh(mesh) => Right(Right(mesh.sample().flat_map(|offset| mesh.round(offset)))),
         }
     }
 

@@ -5,12 +5,17 @@
 //! link and its chain of latencies ([`timing`]). Units that overlap share links by max-min,
 //! weighted by queue pairs ([`share`]); each set of them, a *phase*, is solved once.
 
+mod columns;
 mod detours;
 mod loads;
 mod network;
+mod router;
 mod share;
+mod sums;
 mod timeline;
 mod timing;
+mod transpose;
+mod usage;
 
 use std::ops::Range;
 
@@ -19,6 +24,7 @@ use fabricwright_model::units::Duration;
 use indexmap::IndexMap;
 pub(crate) use loads::Loads;
 pub(crate) use network::Network;
+use router::Router;
 use share::{Constraints, Demand};
 pub(crate) use timeline::{Timeline, Trace};
 
@@ -113,7 +119,12 @@ impl<'a> Model<'a> {
         let (network, patterns) = (Network::new(fabric, at), &units.schedule.patterns);
         let mut used = vec![false; patterns.len()];
         units.list.iter().for_each(|unit| used[unit.part.pattern.index()] = true);
-        let loads = Loads::of_all(&network, patterns, &used);
+        let loads: Vec<_> = {
+            let mut router = Router::new(&network);
+            let route =
+                |(pattern, &used)| if used { router.route(pattern) } else { Loads::default() };
+            patterns.iter().zip(&used).map(route).collect()
+        };
         let alone = |unit: &Unit| {
             let pattern = unit.part.pattern.index();
             let (pattern, loads) = (&patterns[pattern], &loads[pattern]);

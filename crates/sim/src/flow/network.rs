@@ -5,6 +5,7 @@ use fabricwright_model::graph::{Device, NicId, Owner, PortId, SwitchId};
 use fabricwright_model::routing::{FlowKey, Routes};
 use fabricwright_model::settings::Routing;
 use fabricwright_model::units::{Bytes, Duration};
+use fixedbitset::FixedBitSet;
 
 use crate::effort::EVENTS_PER_HOP;
 
@@ -32,18 +33,25 @@ pub(crate) struct Network<'a> {
     pub(crate) links: Vec<Link>,
     /// By port, the switch that it leads to; and by NIC, the port that leads to it. The graph has
     /// both, but too far apart in memory for millions of paths.
-    next: Vec<Option<SwitchId>>,
+    pub(super) next: Vec<Option<SwitchId>>,
     homes: Vec<PortId>,
+    /// The NICs that are no aggregation nodes.
+    hosts: FixedBitSet,
+    /// By switch, its first port.
+    first_ports: Vec<PortId>,
     /// Whether the packets of a queue pair spread over all its routes.
     pub(crate) splits: bool,
     /// The payload of a full packet.
     pub(super) payload: f64,
+    /// What acknowledgements take of the way back, per byte of payload.
+    pub(super) acknowledgements: f64,
 }
 
 impl<'a> Network<'a> {
     pub(super) fn new(fabric: &'a Fabric, at: Duration) -> Self {
         let (graph, settings) = (&fabric.graph, &fabric.settings);
         let packet = settings.payload() + settings.wire.header;
+        let covered: Bytes = packet * settings.transport.ack_every.into();
         let capacity = |port: PortId, rate| {
             let ends = [graph.port(port).device, graph.neighbour(port)];
             let rates = ends.map(|end| match end {
@@ -76,9 +84,16 @@ impl<'a> Network<'a> {
             links,
             next: graph.ports().map(|port| graph.neighbour(port).switch()).collect(),
             homes: graph.nics().map(|nic| graph.port(graph.nic_port(nic)).peer).collect(),
+            hosts: graph
+                .nics()
+                .filter(|&nic| matches!(graph.owner(nic), Owner::Host { .. }))
+                .map(NicId::index)
+                .collect(),
+            first_ports: graph.switches().map(|switch| graph.port_at(switch, 0)).collect(),
             splits: matches!(settings.routing, Routing::Spray | Routing::Adaptive)
                 || settings.transport.entropy_values > 1,
             payload: settings.payload().0 as f64,
+            acknowledgements: settings.wire.ack.0 as f64 / covered.0.max(1) as f64,
         }
     }
 
@@ -87,9 +102,16 @@ impl<'a> Network<'a> {
         let (graph, last) = (&self.fabric.graph, self.port_to(key.dst));
         let onward = move |&port: &PortId| {
             let switch = if port == last { None } else { self.next[port.index()] }?;
-            Some(graph.port_at(switch, self.routes.pinned(switch, key)?))
+            self.exit(switch, key)
         };
         std::iter::successors(Some(graph.nic_port(key.src)), onward).take(MOST_HOPS)
+    }
+
+    /// The port by which such a queue pair leaves `switch`.
+    #[inline]
+    pub(super) fn exit(&self, switch: SwitchId, key: FlowKey) -> Option<PortId> {
+        let slot = self.routes.pinned(switch, key)?;
+        Some(PortId(self.first_ports[switch.index()].0 + u32::from(slot)))
     }
 
     /// The switch port that leads to `nic`.
@@ -103,7 +125,7 @@ impl<'a> Network<'a> {
     }
 
     pub(crate) fn is_host(&self, nic: NicId) -> bool {
-        matches!(self.fabric.graph.owner(nic), Owner::Host { .. })
+        self.hosts.contains(nic.index())
     }
 
     /// Whether `port` joins two switches.
@@ -115,13 +137,5 @@ impl<'a> Network<'a> {
     /// Roughly the packet engine's events for one message over one link.
     pub(crate) fn events(&self, bytes: f64) -> f64 {
         ((bytes / self.payload).ceil() + 1.0) * EVENTS_PER_HOP
-    }
-
-    /// What acknowledgements take of the way back, per byte of payload.
-    pub(super) fn acknowledgements(&self) -> f64 {
-        let settings = &self.fabric.settings;
-        let covered: Bytes =
-            (settings.payload() + settings.wire.header) * settings.transport.ack_every.into();
-        settings.wire.ack.0 as f64 / covered.0.max(1) as f64
     }
 }

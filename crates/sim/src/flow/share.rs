@@ -3,10 +3,13 @@
 //! Each link, class limit and GPU is a constraint on the patterns that use it. A large fabric has
 //! few that differ, so those that repeat another or can never bind before it are dropped once.
 
+use foldhash::fast::FixedState;
 use indexmap::IndexMap;
 
+use super::columns::Columns;
 use super::loads::Loads;
 use super::network::Network;
+use super::transpose;
 use crate::schedule::Pattern;
 
 /// How many tighter constraints each one is compared with before it is kept.
@@ -27,10 +30,9 @@ pub(super) struct Demand {
 }
 
 /// A sparse matrix. Each pattern has two columns: its bytes, and its time on NVLink.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Constraints {
-    /// By column, its rows and their costs.
-    columns: Vec<Vec<(u32, f32)>>,
+    columns: Columns,
     /// By row, whether it is a switch's port.
     in_switch: Vec<bool>,
     rows: Vec<Row>,
@@ -47,6 +49,33 @@ struct Row {
     wanted: f64,
 }
 
+/// The distinct costs of constraints of one kind on the same columns.
+#[derive(Debug, Default)]
+struct Alike {
+    /// A key is whether they are switches' ports, and then the columns.
+    kept: IndexMap<Vec<u32>, Vec<Vec<f32>>, FixedState>,
+    key: Vec<u32>,
+}
+
+impl Alike {
+    fn add(&mut self, in_switch: bool, columns: &[u32], costs: &[f32]) {
+        self.key.clear();
+        self.key.push(in_switch.into());
+        self.key.extend(columns);
+        let Some(kept) = self.kept.get_mut(&self.key) else {
+            self.kept.insert(self.key.clone(), vec![costs.to_vec()]);
+            return;
+        };
+        let covers = |a: &[f32], b: &[f32]| a.iter().zip(b).all(|(a, b)| a >= b);
+        if !kept.iter().take(COMPARED).any(|other| covers(other, costs)) {
+            if kept.len() <= COMPARED {
+                kept.retain(|other| !covers(costs, other));
+            }
+            kept.push(costs.to_vec());
+        }
+    }
+}
+
 impl Constraints {
     pub(super) fn new(
         network: &Network,
@@ -55,45 +84,43 @@ impl Constraints {
         used: &[bool],
     ) -> Self {
         let (graph, classes) = (&network.fabric.graph, network.fabric.settings.classes.len());
-        let (nics, ports) = (graph.nics().len(), graph.ports().len());
-        let entries =
-            patterns.iter().zip(loads).enumerate().flat_map(|(index, (pattern, loads))| {
-                let column = 2 * index as u32;
-                let limits = (ports + usize::from(pattern.class) * nics) as u32;
-                let gpus = (ports + classes * nics) as u32;
-                let own = pattern.gpus.iter().filter(move |_| used[index]);
-                (loads.ports.iter().map(move |&(port, cost)| (port.0, column, cost)))
-                    .chain(
-                        loads.limits.iter().map(move |&(nic, cost)| (limits + nic.0, column, cost)),
-                    )
-                    .chain(own.map(move |gpu| (gpus + gpu.0, column + 1, 1.0)))
-            });
-        let entries = by_resource(entries);
-
-        // The distinct costs of constraints of one kind on the same columns.
-        let mut alike: IndexMap<Vec<u32>, Vec<Vec<f32>>> = IndexMap::new();
-        let mut key = Vec::new();
-        for row in entries.chunk_by(|a, b| a.0 == b.0) {
-            key.clear();
-            key.push((nics..ports).contains(&(row[0].0 as usize)).into());
-            key.extend(row.iter().map(|entry| entry.1));
-            let place = alike.get_index_of(&key);
-            let place = place.unwrap_or_else(|| alike.insert_full(key.clone(), Vec::new()).0);
-            let (kept, costs) = (&mut alike[place], || row.iter().map(|entry| entry.2));
-            let tighter = |other: &Vec<f32>| costs().zip(other).all(|(own, &other)| own <= other);
-            if !kept.iter().take(COMPARED).any(tighter) {
-                if kept.len() <= COMPARED {
-                    kept.retain(|other| costs().zip(other).any(|(own, &other)| own < other));
-                }
-                kept.push(costs().collect());
-            }
+        let numbered = || (0..).step_by(2).zip(patterns.iter().zip(loads));
+        let mut alike = Alike::default();
+        transpose::rows(
+            numbered().map(|(column, (_, loads))| (column, &loads.ports[..])).collect(),
+            |&(port, cost)| (port.0, cost),
+            |port, columns, costs| alike.add(port as usize >= graph.nics().len(), columns, costs),
+        );
+        for class in 0..classes {
+            let own = numbered().filter(|(_, (pattern, _))| usize::from(pattern.class) == class);
+            transpose::rows(
+                own.map(|(column, (_, loads))| (column, &loads.limits[..])).collect(),
+                |&(nic, cost)| (nic.0, cost),
+                |_, columns, costs| alike.add(false, columns, costs),
+            );
         }
+        let sorted = |(pattern, &used): (&Pattern, &bool)| {
+            let mut gpus = if used { pattern.gpus.clone() } else { Vec::new() };
+            gpus.sort_unstable();
+            gpus
+        };
+        let gpus: Vec<_> = patterns.iter().zip(used).map(sorted).collect();
+        transpose::rows(
+            (1..).step_by(2).zip(gpus.iter().map(Vec::as_slice)).collect(),
+            |gpu| (gpu.0, 1.0),
+            |_, columns, costs| alike.add(false, columns, costs),
+        );
 
-        let mut all = Self { columns: vec![Vec::new(); 2 * patterns.len()], ..Self::default() };
-        for (key, costs) in alike.iter().flat_map(|(key, kept)| kept.iter().map(move |c| (key, c)))
+        let mut all = Self {
+            columns: Columns::new(2 * patterns.len()),
+            in_switch: Vec::new(),
+            rows: Vec::new(),
+        };
+        for (key, costs) in
+            alike.kept.iter().flat_map(|(key, kept)| kept.iter().map(move |c| (key, c)))
         {
             for (&column, &cost) in key[1..].iter().zip(costs) {
-                all.columns[column as usize].push((all.rows.len() as u32, cost));
+                all.columns.push(column, all.rows.len() as u32, cost, key[0] == 1);
             }
             all.in_switch.push(key[0] == 1);
             all.rows.push(Row::default());
@@ -103,47 +130,31 @@ impl Constraints {
 
     /// Each unit's pace, and what it would be if no switch port limited any.
     pub(super) fn solve(&mut self, demands: &[Demand]) -> (Vec<f64>, Vec<f64>) {
-        let (columns, rows) = (&self.columns, &mut self.rows);
-        let entries = |demand: &Demand| {
-            let scaled = |column: usize, scale: f64| {
-                let entries = columns[column].iter();
-                entries.map(move |&(row, cost)| (row as usize, f64::from(cost) * scale))
-            };
-            scaled(2 * demand.pattern, demand.bytes)
-                .chain(scaled(2 * demand.pattern + 1, demand.nvlink))
+        let columns =
+            demands.iter().flat_map(|demand| [2 * demand.pattern, 2 * demand.pattern + 1]);
+        let (entries, rows) =
+            (self.columns.that_matter(&columns.collect::<Vec<_>>()), &mut self.rows);
+        let scaled = |(demand, own): (&Demand, &[Vec<(usize, f32)>])| -> Vec<_> {
+            let columns =
+                own.iter().zip([demand.bytes, demand.nvlink]).filter(|&(_, scale)| scale > 0.0);
+            columns
+                .flat_map(|(entries, scale)| {
+                    entries.iter().map(move |&(row, cost)| (row, f64::from(cost) * scale))
+                })
+                .collect()
         };
-        for demand in demands {
-            entries(demand).for_each(|(row, cost)| rows[row].wanted += cost * demand.most);
+        let mut uses: Vec<_> = demands.iter().zip(entries.chunks(2)).map(scaled).collect();
+        for (demand, uses) in demands.iter().zip(&uses) {
+            uses.iter().for_each(|&(row, cost)| rows[row].wanted += cost * demand.most);
         }
-        let binding = |demand| -> Vec<_> {
-            entries(demand).filter(|&(row, cost)| cost > 0.0 && rows[row].wanted > 1.0).collect()
-        };
-        let mut uses: Vec<_> = demands.iter().map(binding).collect();
-        demands.iter().flat_map(entries).for_each(|(row, _)| rows[row].wanted = 0.0);
+        for uses in &mut uses {
+            uses.retain(|&(row, cost)| cost > 0.0 && rows[row].wanted > 1.0);
+        }
+        entries.iter().flatten().for_each(|&(row, _)| rows[row].wanted = 0.0);
         let paces = fill(rows, demands, &uses);
         uses.iter_mut().for_each(|uses| uses.retain(|&(row, _)| !self.in_switch[row]));
         (paces, fill(rows, demands, &uses))
     }
-}
-
-/// A counting sort on the first field, which keeps the order of the rest.
-fn by_resource(entries: impl Iterator<Item = (u32, u32, f32)> + Clone) -> Vec<(u32, u32, f32)> {
-    let mut places: Vec<u32> = Vec::new();
-    entries.clone().for_each(|(resource, ..)| {
-        places.resize(places.len().max(resource as usize + 1), 0);
-        places[resource as usize] += 1;
-    });
-    let mut total = 0;
-    for place in &mut places {
-        total += std::mem::replace(place, total);
-    }
-    let mut sorted = vec![(0, 0, 0.0); total as usize];
-    entries.for_each(|entry| {
-        let place = &mut places[entry.0 as usize];
-        sorted[*place as usize] = entry;
-        *place += 1;
-    });
-    sorted
 }
 
 /// Raises one rate for every queue pair, and stops each unit at its first full constraint.

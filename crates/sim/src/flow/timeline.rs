@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use fabricwright_model::fabric::LinkChange;
 use fabricwright_model::graph::Device;
 use fabricwright_model::units::Duration;
 use fabricwright_model::{Diagnostic, Result};
@@ -248,7 +249,10 @@ impl Network<'_> {
 /// What loss recovery and pause storms cost is beyond a fluid model.
 fn refuse_losses(model: &Model) -> Result<()> {
     let (network, graph) = (&model.network, &model.network.fabric.graph);
-    let mut used = model.loads.iter().flat_map(|loads| loads.ports());
+    let loses = |change: &LinkChange| change.bit_error_rate > 0.0 || change.packet_loss > 0.0;
+    let suspects =
+        if network.fabric.changes.links.iter().any(loses) { &model.loads[..] } else { &[] };
+    let mut used = suspects.iter().flat_map(|loads| loads.ports());
     let fault = match network.fabric.changes.floods.first() {
         Some(flood) => format!("the pause flood of {}", graph.name(Device::Nic(flood.nic))),
         None => match used.find(|port| network.links[port.index()].lossy) {

@@ -30,20 +30,21 @@ pub(super) fn time(
         return f64::INFINITY;
     }
     let (bytes, interval) = (part.message_bytes.0 as f64, part.interval.as_secs());
+    let latency = part.latency.as_secs();
     let met = if part.both_ways { 0.5 } else { 1.0 };
     let (mut costs, mut legs, mut longest) = (loads.legs.iter(), Vec::new(), 0.0f64);
     for bundle in &pattern.bundles {
-        let times = |(leg, own): (Leg, &LegCost)| {
+        let times = |leg: Leg, own: &LegCost| {
             let full = (bytes * f64::from(leg.share) / network.payload).min(1.0);
             let sending = bytes * f64::from(cost(own));
-            let host = if network.is_host(leg.src) { part.latency.as_secs() } else { 0.0 };
+            let host = if network.is_host(leg.src) { latency } else { 0.0 };
             let idle = host + f64::from(own.latency) + full * f64::from(own.storing);
             // A switch queues messages only while it is the limit, and then `gap` holds.
             let cycle = idle + met * bytes * f64::from(own.sender) + f64::from(own.latency);
             Times { hop: idle + met * sending, gap: sending.max(interval), cycle }
         };
         legs.clear();
-        legs.extend(bundle.shape.legs().zip(&mut costs).map(times));
+        bundle.shape.legs().for_each(|leg| legs.extend(costs.next().map(|own| times(leg, own))));
         let alone = legs.iter().map(|leg| leg.hop + leg.rest(part, part.messages));
         let alone = alone.fold(0.0, f64::max);
         let time = match &bundle.shape {
