@@ -114,13 +114,21 @@ impl Agenda {
         self.ports.reserve(self.ports.len().max(1));
     }
 
+    /// A port that has just sent a credit asks again for a moment later, so the search is from the
+    /// front, into the room that taking has left there.
     #[inline(never)]
     fn insert(&mut self, entry: u128) {
-        if self.ports.len() - self.taken > SHORT_LIST {
+        if self.taken == 0 || self.ports.len() - self.taken > SHORT_LIST {
             return self.add_other(entry);
         }
-        let before = self.ports[self.taken..].partition_point(|&other| other < entry);
-        self.ports.insert(self.taken + before, entry);
+        self.taken -= 1;
+        let waiting = &mut self.ports[self.taken..];
+        let mut place = 0;
+        while let Some(&earlier) = waiting.get(place + 1).filter(|&&other| other < entry) {
+            waiting[place] = earlier;
+            place += 1;
+        }
+        waiting[place] = entry;
     }
 
     #[inline(never)]
