@@ -100,6 +100,12 @@ struct Layer<'a> {
 impl Layer<'_> {
     fn open(&self, input: &mut dyn Read, entries: &mut Vec<Entry>) {
         if let Err(why) = self.read(input, entries) {
+            let why = match why.kind() {
+                io::ErrorKind::OutOfMemory => {
+                    format!("unpacking it takes over {LARGEST_HELD} of memory: unpack it yourself")
+                }
+                _ => why.to_string(),
+            };
             entries.push(Entry { path: self.path.clone(), ..Entry::refused(&self.name, why) });
         }
     }

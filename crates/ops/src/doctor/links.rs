@@ -1,5 +1,7 @@
 //! A host's own ports: down, slow, narrow or missing.
 
+use std::collections::BTreeMap;
+
 use super::Severity::{Error, Note, Warning};
 use super::{Finding, Findings, commonest, grouped_by};
 use crate::capture::Attribute::{self, *};
@@ -20,7 +22,9 @@ pub(super) const CHECK_CABLE: &str = "Reseat and clean both ends, then swap the 
 
 pub(super) fn check(captures: &Captures, found: &mut Findings) {
     for host in &captures.hosts {
-        host.ports.iter().for_each(|port| down(host, port, found));
+        let up = host.ports.iter().filter(|port| port.is_up());
+        let up = grouped_by(up.map(|port| (kind(port), port)));
+        host.ports.iter().for_each(|port| down(host, port, &up, found));
         host.phys.iter().for_each(|phy| physical(host, phy, found));
     }
     slow(captures, found);
@@ -54,18 +58,19 @@ pub(super) fn link_down(severity: super::Severity, statement: &str) -> Finding {
         )
 }
 
-fn down(host: &Host, port: &Port, found: &mut Findings) {
+/// A port's number, chip and link layer.
+type Kind<'a> = (u8, [Option<&'a str>; 2]);
+
+fn kind(port: &Port) -> Kind<'_> {
+    (port.number, [Model, LinkLayer].map(|key| port.text(key)))
+}
+
+fn down(host: &Host, port: &Port, up: &BTreeMap<Kind, Vec<&Port>>, found: &mut Findings) {
     let (state, physical) = (port.text(State), port.text(Physical));
     let name = host.part(&port.name());
     let is_down = state == Some("down") || matches!(physical, Some("polling" | "disabled"));
     if is_down && !port.is_unconfigured() {
-        let is_twin = |other: &&Port| {
-            other.is_up()
-                && other.number == port.number
-                && [Model, LinkLayer].iter().all(|&key| other.text(key) == port.text(key))
-        };
-        let (twins, any_up) =
-            (host.ports.iter().filter(is_twin).count(), host.ports.iter().any(Port::is_up));
+        let (twins, any_up) = (up.get(&kind(port)).map_or(0, Vec::len), !up.is_empty());
         // Servers have spare ports. One of a kind that is mostly in use is not likely to be spare.
         let finding = if !any_up {
             link_down(Error, "An RDMA port is down, and its host has none that is up")

@@ -116,7 +116,7 @@ impl Listing for Values {
     }
 }
 
-/// All values in one text, which is far cheaper than [`Values`]: a large fabric has 100,000 ports.
+/// All values in one text, which spares each of 100,000 ports the allocations of [`Values`].
 #[derive(Default, PartialEq)]
 struct Fingerprint(String);
 
