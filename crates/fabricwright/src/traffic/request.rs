@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::{Cluster, ReportFile};
+use fabricwright_model::{Diagnostic, Result};
+
+use crate::{Cluster, Engine, Options, ReportFile, files};
 
 /// Who sends to whom. An endpoint is a NIC, and those of one node never send to each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -106,8 +108,23 @@ impl<'a> TrafficRequest<'a> {
         }
     }
 
+    /// Refuses, before any long work, options that have no effect and files that cannot be written.
+    pub(super) fn check(&self, options: &Options) -> Result<()> {
+        if let Some((option, owner)) = self.misplaced() {
+            let message = format!("{option} has an effect only with {owner}");
+            return Err(Diagnostic::new(message).help("leave it out"));
+        }
+        if options.engine == Engine::Flow {
+            return Err(Diagnostic::new("`traffic` runs on the packet engine alone")
+                .help("leave --engine out; `collective` and `train` have the flow engine"));
+        }
+        self.report.iter().try_for_each(ReportFile::check)?;
+        files::check_outputs(self.inputs(), self.outputs())?;
+        self.captures.iter().try_for_each(|folder| super::captures::check_empty(folder))
+    }
+
     /// The files that it reads.
-    pub(super) fn inputs(&self) -> Vec<PathBuf> {
+    fn inputs(&self) -> Vec<PathBuf> {
         match &self.source {
             Source::Pattern(cluster, _) => cluster.files().collect(),
             Source::Flows(cluster, csv) => cluster.files().chain([csv.clone()]).collect(),
@@ -123,7 +140,7 @@ impl<'a> TrafficRequest<'a> {
     }
 
     /// The first option that is set and would have no effect, and what it belongs to.
-    pub(super) fn misplaced(&self) -> Option<(&'static str, &'static str)> {
+    fn misplaced(&self) -> Option<(&'static str, &'static str)> {
         let pattern = matches!(self.source, Source::Pattern(..));
         let incast = matches!(self.source, Source::Pattern(_, TrafficPattern::Incast));
         let htsim = matches!(self.source, Source::Htsim { .. });

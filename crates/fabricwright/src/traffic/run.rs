@@ -1,6 +1,7 @@
 //! Drives the packet engine to an end that always comes.
 
 use fabricwright_model::Result;
+use fabricwright_model::fabric::Fabric;
 use fabricwright_model::units::{Bytes, Duration};
 use fabricwright_sim::effort::{self, Effort};
 use fabricwright_sim::packet::{self, Report, Simulation, Status};
@@ -28,6 +29,8 @@ pub(super) struct Detail {
     pub(super) by_port: bool,
     pub(super) series: bool,
     pub(super) threads: usize,
+    /// When to stop, whatever the scenario says.
+    pub(super) until: Option<Duration>,
 }
 
 pub(super) fn run(
@@ -39,14 +42,15 @@ pub(super) fn run(
     scenario.flows.check_size(&scenario.endpoints, fabric.settings.queue_pairs)?;
     let (traffic, streams) =
         scenario.flows.traffic(&scenario.endpoints, fabric.settings.queue_pairs);
-    let events = effort::events(fabric, &traffic, scenario.until.unwrap_or(LONGEST_RUN));
+    let until = detail.until.or(scenario.until).unwrap_or(LONGEST_RUN);
+    let events = effort::events(fabric, &traffic, until);
     let instead = "send less, stop early with --until, or run `collective --engine flow`";
     let tally = Tally::new(progress, 1 + usize::from(detail.series));
     let first = tally.run(&fabric.name);
     first.foresee(Effort { events, instead });
     let engine = packet::Options { threads: detail.threads, ..packet::Options::default() };
     let (status, report) =
-        finish(Simulation::new(fabric, &traffic, engine)?, scenario, &traffic, &first);
+        finish(Simulation::new(fabric, &traffic, engine)?, fabric, &traffic, until, &first);
     let summary = Summary { scenario, streams: &streams, report: &report };
     let answer = summary.answer(status, detail.by_port);
     if !detail.series {
@@ -68,12 +72,11 @@ pub(super) fn run(
 /// Steps are sized by events, never by the clock, so the end is the same on every machine.
 fn finish(
     mut simulation: Simulation<'_>,
-    scenario: &Scenario,
+    fabric: &Fabric,
     traffic: &Traffic,
+    until: Duration,
     progress: &dyn Progress,
 ) -> (&'static str, Report) {
-    let fabric = &scenario.fabric;
-    let until = scenario.until.unwrap_or(LONGEST_RUN);
     let total: Bytes = traffic.streams.iter().map(Stream::bytes).sum();
     let look_every =
         LOOK_EVERY.0 + LOOK_EVERY.1 * (fabric.graph.ports().len() + traffic.streams.len()) as u64;

@@ -19,9 +19,6 @@ use crate::diagnostic::closest;
 use crate::text::Text;
 use crate::{Diagnostic, Result};
 
-/// The most values that are read otherwise than they are written. Each costs a pass over the file.
-const MOST_MENDED: usize = 200;
-
 /// A file and its overrides, not yet given any meaning.
 #[derive(Clone, Debug)]
 pub struct Document {
@@ -30,7 +27,7 @@ pub struct Document {
     /// The file's own top-level keys.
     sections: Vec<String>,
     merged: Table,
-    mended: usize,
+    mends_left: usize,
 }
 
 impl Document {
@@ -41,8 +38,9 @@ impl Document {
         let mut root = Value::Table(table);
         let assignments = overrides.iter().map(|text| Assignment::apply(text, &mut root));
         let assignments = assignments.collect::<Result<_>>()?;
+        let mends_left = most_mends(&root);
         let Value::Table(merged) = root else { unreachable!("every key begins with a name") };
-        Ok(Self { file, assignments, sections, merged, mended: 0 })
+        Ok(Self { file, assignments, sections, merged, mends_left })
     }
 
     /// The file as it was read.
@@ -88,11 +86,11 @@ impl Document {
 
     /// Respells the value that `diagnostic` blames, if that is all it takes, and says whether it did.
     pub fn mend(&mut self, diagnostic: &Diagnostic) -> bool {
-        let key = diagnostic.key().filter(|_| self.mended < MOST_MENDED).and_then(Key::parse);
+        let key = diagnostic.key().filter(|_| self.mends_left > 0).and_then(Key::parse);
         let Some(Value::String(text)) = key.and_then(|key| key.value_in(&mut self.merged)) else {
             return false;
         };
-        self.mended += 1;
+        self.mends_left -= 1;
         diagnostic.respelling_of(text).map(|meant| meant.clone_into(text)).is_some()
     }
 
@@ -136,6 +134,18 @@ impl Document {
         }
         found
     }
+}
+
+/// How many parts of `value` may be read otherwise than they are written. Each costs a pass over all.
+fn most_mends(value: &Value) -> usize {
+    fn size(value: &Value) -> usize {
+        1 + match value {
+            Value::Table(table) => table.values().map(size).sum(),
+            Value::Array(list) => list.iter().map(size).sum(),
+            _ => 0,
+        }
+    }
+    (50_000 / size(value)).clamp(4, 200)
 }
 
 /// Lays `top` over `base`: tables merge key by key, and any other value replaces the old one.

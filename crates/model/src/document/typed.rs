@@ -4,13 +4,13 @@ use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 use toml::{Table, Value};
 
-use super::MOST_MENDED;
 use super::key::{Key, Step};
+use super::most_mends;
 use crate::{Diagnostic, Result, numbers};
 
 /// Reads `value`. An error blames a key relative to it.
 pub(crate) fn typed<T: DeserializeOwned>(mut value: Value) -> Result<T> {
-    let mut mended = 0;
+    let mut mends_left = most_mends(&value);
     loop {
         let error = match serde_path_to_error::deserialize(value.clone()) {
             Ok(read) => return Ok(read),
@@ -25,10 +25,10 @@ pub(crate) fn typed<T: DeserializeOwned>(mut value: Value) -> Result<T> {
         let complaint = explain(message, &key);
         let place = value.as_table_mut().and_then(|root| key.value_in(root));
         match place.and_then(|place| Some((meaning(place, &key, message, &complaint)?, place))) {
-            Some((meant, place)) if mended < MOST_MENDED => *place = meant,
+            Some((meant, place)) if mends_left > 0 => *place = meant,
             _ => return Err(complaint),
         }
-        mended += 1;
+        mends_left -= 1;
     }
 }
 

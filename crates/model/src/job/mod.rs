@@ -16,6 +16,7 @@ mod spec;
 mod tests;
 mod transformer;
 
+pub use hostlist::HostList;
 pub use inference::{Inference, InferenceSpec};
 pub use layout::{Layout, Team};
 pub use memory::Memory;

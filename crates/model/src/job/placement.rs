@@ -101,7 +101,7 @@ impl<'a> Pool<'a> {
     fn hosts(&mut self, placement: &PlacementSpec, nodes: u32, key: &str) -> Result<Vec<HostId>> {
         let order = match placement {
             PlacementSpec::Hosts(listed) => {
-                return listed.iter().map(|name| self.claim(name, key)).collect();
+                return listed.names().map(|name| self.claim(&name, key)).collect();
             }
             PlacementSpec::Packed => self.names.values().copied().collect(),
             PlacementSpec::Scattered => self.shuffled(),

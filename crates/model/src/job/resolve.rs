@@ -54,12 +54,12 @@ impl Job {
 fn nodes_of(spec: &JobSpec, section: &str) -> Result<Option<u32>> {
     let Some(PlacementSpec::Hosts(hosts)) = &spec.placement else { return Ok(spec.nodes) };
     match spec.nodes {
-        Some(nodes) if nodes as usize != hosts.len() => {
-            Err(Diagnostic::new(format!("the job has {nodes} nodes but lists {}", hosts.len()))
+        Some(nodes) if nodes as usize != hosts.count() => {
+            Err(Diagnostic::new(format!("the job has {nodes} nodes but lists {}", hosts.count()))
                 .at_key(format!("{section}.nodes"))
                 .help("leave `nodes` out: the list says how many"))
         }
-        _ => Ok(Some(hosts.len() as u32)),
+        _ => Ok(Some(hosts.count() as u32)),
     }
 }
 

@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer, de};
 pub use tokens::Tokens;
 pub use words::{Axis, Precision, Recompute, Sharding, Software};
 
-use super::hostlist;
+use super::hostlist::{self, HostList};
 use crate::units::Duration;
 
 /// A training job. Every key is optional; what is chosen follows from the model and the cluster.
@@ -126,7 +126,7 @@ pub enum PlacementSpec {
     /// In an order drawn from the seed.
     Scattered,
     /// On these hosts, in rank order: each a name, or a number counted from 0.
-    Hosts(Vec<String>),
+    Hosts(HostList),
 }
 
 impl<'de> Deserialize<'de> for PlacementSpec {
@@ -137,9 +137,9 @@ impl<'de> Deserialize<'de> for PlacementSpec {
         fn listed<E: de::Error>(
             items: impl IntoIterator<Item = String>,
         ) -> Result<PlacementSpec, E> {
-            let mut hosts = Vec::new();
+            let mut hosts = HostList::default();
             for item in items {
-                hostlist::expand(&item, &mut hosts).map_err(E::custom)?;
+                hosts.add(&item).map_err(E::custom)?;
             }
             Ok(PlacementSpec::Hosts(hosts))
         }
@@ -179,7 +179,7 @@ impl PlacementSpec {
 
     /// The nodes that it lists, or else `all`.
     pub fn nodes(&self, all: u32) -> u32 {
-        if let Self::Hosts(hosts) = self { hosts.len() as u32 } else { all }
+        if let Self::Hosts(hosts) = self { hosts.count() as u32 } else { all }
     }
 }
 
@@ -192,6 +192,7 @@ mod tests {
         let text = "model = { layers = 2, hidden = 8, vocab = 9 }\nplacement = [3, \"node1\"]";
         let job: JobSpec = toml::from_str(text).unwrap();
         assert!(matches!(job.model, Some(ModelSpec::Table(ModelTable { layers: 2, .. }))));
-        assert_eq!(job.placement, Some(PlacementSpec::Hosts(vec!["3".into(), "node1".into()])));
+        let Some(PlacementSpec::Hosts(hosts)) = job.placement else { panic!("no list") };
+        assert!(hosts.names().eq(["3", "node1"]));
     }
 }
