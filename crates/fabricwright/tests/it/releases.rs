@@ -6,7 +6,6 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::{Value, json};
 use walkdir::WalkDir;
@@ -71,12 +70,9 @@ fn copy_of(release: &Path) -> Project {
 }
 
 fn answer(project: &Project, arguments: &str) -> Value {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_fabricwright"));
     // `collect` must not find this machine's tools.
-    command.env("PATH", project.path("no-tools")).current_dir(project.path(""));
-    let output = command.args(arguments.split(' ')).arg("--json").output().unwrap();
-    let errors = String::from_utf8_lossy(&output.stderr);
-    serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{arguments}: {errors}"))
+    let run = project.shell(&format!("PATH=no-tools; fabricwright {arguments} --json"));
+    run.json_with_exit(run.code.min(1))
 }
 
 #[test]

@@ -37,6 +37,11 @@ impl Job {
                 let own = Diagnostic::new("checkpoints are modelled for the first job only");
                 return Err(own.at_key(format!("{section}.checkpoint")).help("move it to [job]"));
             }
+            if other.tokens.is_some() {
+                let idle =
+                    Diagnostic::new("only the first job's run is timed, so `tokens` has no effect");
+                return Err(idle.at_key(format!("{section}.tokens")).help("remove it"));
+            }
             let nodes = nodes_of(other, &section)?.ok_or_else(|| {
                 let open = Diagnostic::new("a further job does not say how large it is");
                 open.at_key(&section).help("add `nodes`, or list its hosts in `placement`")

@@ -40,6 +40,7 @@ fn an_impossible_job_is_refused_with_a_remedy() {
         (1, "model = 'llama-3-405b'", "does not fit in memory"),
         (4, "model = 'lama-3-8b'", "llama-3-8b"),
         (4, "others = [{ nodes = 4 }]", "has 3 for it"),
+        (4, "others = [{ nodes = 2, tokens = '1T' }]", "has no effect"),
     ] {
         let error = resolve(nodes, text).unwrap_err().to_string();
         assert!(error.contains(expected), "{text}: {error}");

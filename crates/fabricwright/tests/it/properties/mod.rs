@@ -8,7 +8,6 @@ mod figures;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::process::Command;
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
@@ -29,18 +28,13 @@ fn drawn<S: Strategy>(strategy: &S, seed: u64) -> S::Value {
     strategy.new_tree(&mut TestRunner::new(config)).unwrap().current()
 }
 
-/// Runs `line`. A signal gives the code -1.
+/// Runs `line` afresh. A signal gives a code above 128.
 fn run(folder: &Project, line: &str) -> Run {
     let _ = std::fs::remove_dir_all(folder.path("fabricwright-sweep"));
     if line.contains("--captures") {
         let _ = std::fs::remove_dir_all(folder.path("captures"));
     }
-    let limited = format!("ulimit -t {CPU_SECONDS}; exec \"$0\" {line}");
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &limited, env!("CARGO_BIN_EXE_fabricwright")]).current_dir(folder.path(""));
-    let output = shell.output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|at| String::from_utf8(at).unwrap());
-    Run { code: output.status.code().unwrap_or(-1), stdout, stderr }
+    folder.shell(&format!("ulimit -t {CPU_SECONDS}; fabricwright {line}; exit $?"))
 }
 
 /// What is wrong with a run, whatever its command.
