@@ -44,7 +44,10 @@ pub(crate) fn split(assignment: &str) -> (String, &str) {
 fn entry<'a>(parent: &'a mut Value, step: &str) -> &'a mut Value {
     if let Some(index) = step.strip_suffix(']') {
         let index: usize = index.parse().unwrap();
-        let list = parent.as_array_mut().expect("a list is written before its entries");
+        if !parent.is_array() {
+            *parent = Value::Array(Vec::new());
+        }
+        let list = parent.as_array_mut().unwrap();
         list.resize(list.len().max(index + 1), Table::new().into());
         return &mut list[index];
     }
