@@ -1,6 +1,6 @@
 """Prints `docs/keys.md` from the JSON Schema of the cluster file. `.ci/generate` runs it.
 
-A key's meaning is its doc comment. If that ends in a sentence that begins "By default", the sentence
+A key's meaning is its doc comment. If that ends in a sentence that begins "By default", that
 is its default; otherwise the default is the value that the types give it.
 """
 
@@ -12,12 +12,13 @@ from typing import Any
 
 Schema = dict[str, Any]
 
-HEAD = """<!-- .ci/generate writes this page from the doc comments of the Rust types. Edit those. -->
+HEAD = """<!-- .ci/generate writes this page from the Rust types' doc comments. Edit those. -->
 
 # Keys of the cluster file
 
-[The cluster file](cluster-file.md) has the syntax, the presets and overrides. Where two defaults are given, the first is
-Ethernet's and the second InfiniBand's; a preset may replace either. A value out of range is refused with its range."""
+[The cluster file](cluster-file.md) has the syntax, the presets and overrides. Where two defaults
+are given, the first is Ethernet's and the second InfiniBand's; a preset may replace either. A value
+out of range is refused with its range."""
 # The longest section, whose keys are listed without their `fabrics.NAME.`.
 FABRICS = "fabrics"
 
