@@ -18,6 +18,7 @@ mod init;
 mod inputs;
 mod long_claims;
 mod long_engines;
+mod manual;
 mod properties;
 mod reference_hop_cost;
 mod reference_nccl;

@@ -1,0 +1,6 @@
+//! The README and `docs/` stay true: their commands run, their output is real and their links hold.
+
+mod commands;
+mod elsewhere;
+mod links;
+mod page;

@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# What the manual's commands need of a real cluster. Bash reads this before each of them.
+
+fabricwright() {
+    if [ "$1" = collect ]; then
+        # It reads a made-up host and finds no tools, so it asks nothing of this machine.
+        local port=host/sys/class/infiniband/mlx5_0/ports/1
+        mkdir -p $port host/proc/sys/kernel
+        echo gpu01 >host/proc/sys/kernel/hostname
+        echo '4: ACTIVE' >$port/state
+        echo InfiniBand >$port/link_layer
+        [[ $* == *--interval* ]] || set -- "$@" --interval 10ms
+        PATH=$PWD/host "$PROGRAM" "$@" --root host
+    else
+        "$PROGRAM" "$@"
+    fi
+}
+
+# The program is built already.
+cargo() {
+    [ "${*:1:3}" = 'run --release --' ] && "$PROGRAM" "${@:4}"
+}
+
+sudo() { "$@"; }
+
+srun() {
+    while [[ $1 == -* ]]; do shift; done
+    "$@"
+}
+
+# The tests of `accept plan` run the script itself.
+sbatch() { bash -n "${*: -1}"; }
+
+scontrol() { echo gpu01; }
+
+ibstat() {
+    printf "CA 'mlx5_0'\n\tPort 1:\n\t\tState: Active\n\t\tRate: 400\n\t\tLink layer: InfiniBand\n"
+}
