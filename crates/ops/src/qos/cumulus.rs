@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fabricwright_model::units::{Bytes, Duration, Length};
 
-use super::words::{Command, amount, commands, fraction, millis, number, numbers, ports};
+use super::words::{Command, Copies, amount, commands, fraction, millis, number, numbers, ports};
 use super::{At, EVERY_PORT, Marking, PortQos, Share, SwitchQos, Trusts, at};
 
 /// The profile of every port that names no other.
@@ -33,6 +33,7 @@ pub(super) fn parse(text: &str) -> SwitchQos {
     let mut profiles: BTreeMap<(&str, &str), Vec<Command>> = BTreeMap::new();
     let mut own: BTreeMap<String, Vec<Command>> = BTreeMap::new();
     let mut globals = Vec::new();
+    let mut copies = Copies::default();
     for command in commands(text) {
         let tail = |from: usize| Command { words: command.words[from..].to_vec(), ..command };
         let read = match command.words[..] {
@@ -59,7 +60,12 @@ pub(super) fn parse(text: &str) -> SwitchQos {
                 Some(())
             }
             ["nv", "set", "interface", list, "qos" | "link" | "router", ..] => {
-                let cabled = ports(list).into_iter().filter(|port| port.starts_with("swp"));
+                let ports = ports(list);
+                if let Some(why) = copies.refusal(&command, ports.len()) {
+                    switch.unread.push(why);
+                    break;
+                }
+                let cabled = ports.into_iter().filter(|port| port.starts_with("swp"));
                 cabled.for_each(|port| own.entry(port).or_default().push(tail(4)));
                 Some(())
             }

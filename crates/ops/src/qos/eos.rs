@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use fabricwright_model::units::{Bytes, Duration};
 
-use super::words::{Command, after, amount, commands, fraction, interfaces, number, numbers};
+use super::words::{
+    Command, Copies, after, amount, commands, fraction, interfaces, number, numbers,
+};
 use super::{At, EVERY_PORT, Marking, PortQos, Share, SwitchQos, Trusts, at};
 
 /// Where the next commands belong.
@@ -42,6 +44,7 @@ pub(super) fn parse(text: &str) -> SwitchQos {
     let mut buffers: BTreeMap<&str, Vec<Command>> = BTreeMap::new();
     let mut own: BTreeMap<String, Vec<Command>> = BTreeMap::new();
     let (mut globals, mut applied, mut all_off) = (Vec::new(), None, None);
+    let mut copies = Copies::default();
     for command in commands(text) {
         match command.words[..] {
             ["hostname", name] => switch.hostname = command.at(name.to_owned()),
@@ -61,6 +64,10 @@ pub(super) fn parse(text: &str) -> SwitchQos {
                 Mode::Profile(name) => profiles.entry(name).or_default().push(command),
                 Mode::Buffers(name) => buffers.entry(name).or_default().push(command),
                 Mode::Ports(ports) => {
+                    if let Some(why) = copies.refusal(&command, ports.len()) {
+                        switch.unread.push(why);
+                        break;
+                    }
                     for port in ports {
                         own.entry(port.clone()).or_default().push(command.clone());
                     }

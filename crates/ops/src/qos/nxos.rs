@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fabricwright_model::units::{Bytes, Duration, Rate};
 
-use super::words::{Command, after, amount, commands, interfaces, millis, number, numbers};
+use super::words::{Command, Copies, after, amount, commands, interfaces, millis, number, numbers};
 use super::{At, EVERY_PORT, Marking, PortQos, Share, SwitchQos, Trusts, at};
 
 const PFC: &str = "priority-flow-control";
@@ -35,6 +35,7 @@ pub(super) fn parse(text: &str) -> SwitchQos {
     let (mut switch, mut config, mut open) =
         (SwitchQos::default(), Config(BTreeMap::new()), vec![]);
     let (mut interval, mut restore) = (None, None);
+    let mut copies = Copies::default();
     for command in commands(text) {
         match command.words[..] {
             ["hostname" | "switchname", name] => switch.hostname = command.at(name.to_owned()),
@@ -57,6 +58,10 @@ pub(super) fn parse(text: &str) -> SwitchQos {
                 open = interfaces(list).into_iter().map(Block::Port).collect();
             }
             _ => {
+                if let Some(why) = copies.refusal(&command, open.len()) {
+                    switch.unread.push(why);
+                    break;
+                }
                 for block in &open {
                     config.0.entry(block.clone()).or_default().push(command.clone());
                 }

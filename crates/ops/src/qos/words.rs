@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use fabricwright_model::figures::grouped;
 use fabricwright_model::units::Duration;
 
 use super::{At, at};
 
 /// More than any chassis has; keeps a range of ports from taking all memory.
 const MOST_PORTS: u32 = 4096;
+/// In the commands of all of a switch's ports: some sixty commands for each of [`MOST_PORTS`].
+const MOST_WORDS: usize = 1_000_000;
 
 /// One line, in words.
 #[derive(Clone)]
@@ -29,6 +32,25 @@ impl Command<'_> {
     /// Gives each of `keys` this line's `value`.
     pub(super) fn assign<T: Copy>(&self, map: &mut BTreeMap<u8, At<T>>, keys: &[u8], value: T) {
         map.extend(keys.iter().map(|&key| (key, at(value, self.line))));
+    }
+}
+
+/// Counts the words that ports are given, as each port of a range gets a copy of its commands.
+#[derive(Default)]
+pub(super) struct Copies(usize);
+
+impl Copies {
+    /// Counts `command` for so many `ports`. Past the limit, says that reading ends here.
+    pub(super) fn refusal(&mut self, command: &Command, ports: usize) -> Option<At<String>> {
+        self.0 = self.0.saturating_add(ports.saturating_mul(command.words.len()));
+        (self.0 > MOST_WORDS).then(|| {
+            let why = format!(
+                "the commands of all ports have over {} words, and the rest is not read: give \
+                 what `show running-config` or `nv config show -o commands` prints",
+                grouped(MOST_WORDS as u64)
+            );
+            at(why, command.line)
+        })
     }
 }
 

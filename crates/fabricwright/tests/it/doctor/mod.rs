@@ -9,6 +9,7 @@ mod jobs;
 mod limits;
 mod lossless;
 mod pastes;
+mod port_ranges;
 mod reference_programs;
 mod reference_samples;
 
