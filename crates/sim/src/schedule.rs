@@ -162,7 +162,7 @@ pub struct End {
 
 impl Schedule {
     /// The time of an exchange that has its GPUs to itself, unless it crosses the fabric.
-    pub fn local_time(&self, exchange: ExchangeId) -> Option<Duration> {
+    pub(crate) fn local_time(&self, exchange: ExchangeId) -> Option<Duration> {
         let local = |part: &Part| {
             self.patterns[part.pattern.index()].bundles.is_empty().then(|| part.head + part.floor)
         };

@@ -56,7 +56,7 @@ impl Connection {
     }
 
     /// What switches hash for one of the queue pairs.
-    pub fn key_of(&self, queue_pair: u8) -> FlowKey {
+    pub(crate) fn key_of(&self, queue_pair: u8) -> FlowKey {
         FlowKey { src_port: self.key.src_port.wrapping_add(u16::from(queue_pair)), ..self.key }
     }
 }

@@ -138,7 +138,7 @@ impl Bill {
     }
 
     /// The capital cost of the `chosen` lines.
-    pub fn usd_of(&self, chosen: impl Fn(&Line) -> bool) -> f64 {
+    pub(super) fn usd_of(&self, chosen: impl Fn(&Line) -> bool) -> f64 {
         self.lines
             .iter()
             .filter(|line| chosen(line))

@@ -282,11 +282,6 @@ impl Rate {
         Self(count * MEGA)
     }
 
-    /// The nearest rate to so many bytes per second.
-    pub fn from_bytes_per_sec(bytes: f64) -> Self {
-        Self(8).scaled(bytes)
-    }
-
     /// In bytes per second.
     pub fn bytes_per_sec(self) -> f64 {
         self.0 as f64 / 8.0

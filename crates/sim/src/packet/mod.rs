@@ -148,16 +148,11 @@ impl<'f> Simulation<'f> {
 
     /// Runs to the end.
     pub fn run(&mut self, progress: &dyn Progress) -> Status {
-        self.run_until(END_OF_TIME, progress)
-    }
-
-    /// Runs to the end, or to `limit` if that comes first.
-    pub fn run_until(&mut self, limit: Duration, progress: &dyn Progress) -> Status {
         let total: Bytes = self.traffic.streams.iter().map(Stream::bytes).sum();
         let mut step = Duration::micros(10);
-        while self.status == Status::Running && self.now < limit {
+        while self.status == Status::Running && self.now < END_OF_TIME {
             let before = self.events();
-            self.advance_to((self.now + step).min(limit));
+            self.advance_to((self.now + step).min(END_OF_TIME));
             step = match self.events() - before < EVENTS_PER_REPORT {
                 true => step * 2,
                 false => (step / 2).max(Duration::micros(1)),

@@ -149,7 +149,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The same with a given algorithm, such as one of MPI's.
-    pub fn collective_by(
+    pub(crate) fn collective_by(
         &mut self,
         algorithm: Algorithm,
         operation: Operation,

@@ -71,7 +71,7 @@ impl Builder<'_> {
 
     /// Adds an all-to-all in which rank `r` of each group receives `loads[r]` times its even
     /// share. Ranks past the end of `loads` receive an even share.
-    pub fn uneven_all_to_all(
+    pub(crate) fn uneven_all_to_all(
         &mut self,
         groups: &[Vec<GpuId>],
         bytes: Bytes,
