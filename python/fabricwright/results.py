@@ -352,6 +352,8 @@ class ComparedFabric:
     """What the network costs to buy."""
     network_capex_range_usd: list[float]
     """That at the lowest and at the highest prices."""
+    final_network_capex_usd: float | None
+    """With `buyer.grow_to_gpus`, what the network has cost to buy at that size."""
     tco_usd: float
     """What it costs to buy and to own."""
     tp: int
@@ -445,6 +447,20 @@ class CostAssumptions:
     """A year's support as a share of the hardware's price."""
     engineer_usd_per_year: float
     """One engineer for one year."""
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """What one fault or straggler does to an otherwise healthy cluster, on the flow engine."""
+
+    key: str
+    """Its place in the cluster file, such as `faults[0]`."""
+    cause: str
+    """What is wrong, and where."""
+    slowdown: float
+    """The step of the job that it slows most, over its healthy step. Null if that never ends."""
+    victims: list[str]
+    """The jobs that it slows by more than 0.1%. If one never ends, all are named."""
 
 
 @dataclass(frozen=True)
@@ -601,10 +617,14 @@ class FabricDesign:
     """The bill and all of `ownership`, over the years."""
     ownership: OwnershipCost
     """What it costs beyond the bill."""
+    team_range_usd: list[float]
+    """The least and the most that the engineers and their training may cost together."""
     growth: Growth | None
     """The plan for growth, if it was asked for."""
     warnings: list[str]
     """What to know before ordering."""
+    notes: list[str]
+    """What the design leaves to be settled."""
 
 
 @dataclass(frozen=True)
@@ -715,6 +735,8 @@ class FabricTraining:
     """Their 99th percentile, which with under 100 seeds is their worst."""
     healthy_step_time_s: float | None
     """The step without the file's faults and stragglers, if it has any."""
+    culprits: list[Culprit]
+    """What each of those does alone, the worst first."""
     jobs: list[JobSlowdown]
     """Every job on the fabric, this one first."""
     checkpoint: CheckpointCost | None
@@ -850,7 +872,7 @@ class Frontier:
     y: str
     """The column of the second."""
     candidates: list[FrontierPoint]
-    """From the best first figure to the worst."""
+    """From the best first figure to the worst, for each placement in turn if that is varied."""
 
 
 @dataclass(frozen=True)
@@ -868,7 +890,8 @@ class FrontierPoint:
     basis: str | None
     """What the time rests on, if anything was simulated."""
     best: bool
-    """Whether it is on the frontier: no other is as good on both figures and better on one."""
+    """Whether it is on the frontier: no other with its placement is as good on both figures and
+    better on one. Second figures within 0.1% count as equal."""
 
 
 @dataclass(frozen=True)
@@ -885,6 +908,8 @@ class Gap:
     """What each mechanism adds to it, in the order in which they were switched."""
     remainder_s: float
     """What none of them explains."""
+    summary: str
+    """The same in a sentence, without parts of under 0.1% of a step."""
 
 
 @dataclass(frozen=True)
@@ -905,6 +930,8 @@ class Growth:
     """What those cost more than the fabric built for today alone."""
     cables_moved_otherwise: int
     """Links that move if it is built for today alone and grows later."""
+    final_capex_usd: float
+    """What all the networks have cost to buy in the end, at today's prices."""
 
 
 @dataclass(frozen=True)
@@ -957,6 +984,8 @@ class JobSlowdown:
     """Its step on the same hosts with the fabric to itself."""
     slowdown: float
     """The first over the second."""
+    healthy_step_time_s: float | None
+    """Its step among the others without the file's faults and stragglers, if it has any."""
 
 
 @dataclass(frozen=True)
@@ -1371,7 +1400,7 @@ class Search:
     frontier: list[Variant]
     """Those that no other beats in both cost of ownership and step time, the cheapest first."""
     best: Variant | None
-    """The one with the cheapest run."""
+    """The one with the cheapest run, of those with as many NICs as the buyer's limits allow."""
     others: list[Variant]
     """The others that meet the buyer's limits."""
     ruled_out: int
