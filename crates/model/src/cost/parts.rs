@@ -98,6 +98,17 @@ impl Parts {
         self.quotes.keys().map(String::as_str)
     }
 
+    /// The catalogue's lowest and highest price for the part `name`.
+    pub(super) fn listed_usd(&self, name: &str) -> Option<[f64; 2]> {
+        let prices = [
+            self.switches.iter().find(|at| at.0 == name).map(|at| &at.1.price_usd),
+            self.nics.iter().find(|at| at.0 == name).map(|at| &at.1.price_usd),
+            self.media.iter().find(|at| at.0 == name).map(|at| &at.1.price_usd),
+            self.services.iter().find(|at| at.0 == name).map(|at| &at.1.price_usd),
+        ];
+        prices.into_iter().flatten().next().map(|price| price.value)
+    }
+
     pub(super) fn names(&self) -> impl Iterator<Item = &str> + Clone {
         let Self { switches, nics, media, services, .. } = self;
         switches.names().chain(nics.names()).chain(media.names()).chain(services.names())

@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use super::own_parts::MOST_USD;
 use super::{CostSpec, Parts, Price, PriceBasis};
 use crate::diagnostic::respelt;
+use crate::figures::usd;
 use crate::sheet::{Column, Row, Sheet};
 use crate::text::Text;
 use crate::{Diagnostic, Result};
@@ -39,6 +40,8 @@ const COLUMNS: [Column; 7] = [
     Column::optional(&["source", "vendor", "supplier"]),
 ];
 const MOST_ROWS: usize = 10_000;
+/// A quote this many times below or above the catalogue's range is more likely a slip than a deal.
+const FAR: f64 = 10.0;
 
 /// How currencies are written. A sign that contains another comes before it.
 const SIGNS: [(&str, &str); 13] = [
@@ -89,6 +92,7 @@ impl Parts {
                     .error(format!("`{name}` has another price above"))
                     .help("keep one"));
             }
+            self.doubt(&row, &name, &price, &file.name)?;
             read.insert(name, price);
         }
         if read.is_empty() {
@@ -103,6 +107,30 @@ impl Parts {
             ));
         }
         self.quotes.extend(read);
+        Ok(())
+    }
+
+    /// Notes a price that is far from the catalogue's, and refuses one that may be in thousands.
+    fn doubt(&mut self, row: &Row<'_>, name: &str, price: &Price, file: &str) -> Result<()> {
+        let Some([low, high]) = self.listed_usd(name).filter(|range| range[1] > 0.0) else {
+            return Ok(());
+        };
+        if price.usd() == 0.0 || (low / FAR..=high * FAR).contains(&price.usd()) {
+            return Ok(());
+        }
+        let (cell, listed) = (row.text(PRICE)?, format!("{} to {}", usd(low), usd(high)));
+        let decimals = cell.rsplit_once(['.', ',']).map(|(_, after)| after);
+        let decimals = decimals.map(|after| after.bytes().take_while(u8::is_ascii_digit).count());
+        if decimals == Some(3) && price.usd() < low && price.usd() < 1000.0 {
+            return Err(row
+                .error(format!("`{cell}` may be in thousands: `{name}` is listed at {listed}"))
+                .help("write it without a separator of thousands, or with two decimals"));
+        }
+        self.notes.push(format!(
+            "{file}: `{name}` is quoted at {} and listed at {listed}; check that this is the whole \
+             price of one",
+            usd(price.usd())
+        ));
         Ok(())
     }
 

@@ -38,6 +38,24 @@ fn a_doubtful_quote_is_refused_at_its_line() {
 }
 
 #[test]
+fn a_quote_far_from_the_catalogue_is_doubted_wherever_it_is_used() {
+    quoted("part,price\nqm9700,28.500\n").refused(&["quotes.csv:2", "may be in thousands"]);
+    for (quotes, doubted) in [
+        ("part,price,vendor\nqm9700,28,500\n", true),
+        ("part,quantity,price\nqm9700,98,2793000\n", true),
+        ("part,price\nqm9700,28500\nconnectx-7,0\n", false),
+    ] {
+        let job =
+            "[job]\nmodel = 'llama-3-8b'\n[cost]\nprices = 'quotes.csv'\n[fabrics.infiniband]";
+        let project = cluster(4, job).file("quotes.csv", quotes);
+        for command in ["design cluster.toml --json", "compare cluster.toml --json --engine flow"] {
+            let warnings = project.run(command).json()["warnings"].to_string();
+            assert_eq!(warnings.contains("is quoted at"), doubted, "{command}: {warnings}");
+        }
+    }
+}
+
+#[test]
 fn an_own_part_sets_the_radix_and_its_name_stays_text() {
     let own = "[parts.'=1+1']\nlike = 'qm9700'\ncages = 16\nprice_usd = 1000\n\
                [fabrics.infiniband]\nswitch = '=1+1'";
