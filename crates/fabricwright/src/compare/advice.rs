@@ -1,7 +1,7 @@
 //! What to do next, and what could go wrong.
 
 use fabricwright_model::Result;
-use fabricwright_model::figures::{grouped, percent, usd};
+use fabricwright_model::figures::{grouped, listed, percent, usd};
 use fabricwright_model::settings::{CongestionControl, LinkLayer, Routing};
 use fabricwright_sim::outcome::Basis;
 
@@ -47,6 +47,23 @@ pub(super) fn add(
     to.risks = contenders.flat_map(|offer| risks(study, offer, mistakes)).collect();
     to.risks.extend(extrapolation(best.jobs[0].layout.ranks()));
     Ok(())
+}
+
+/// Says where packing the job costs time instead of saving it.
+pub(super) fn rank_order(offers: &[Offer]) -> Option<String> {
+    let suffers = |offer: &&Offer| {
+        let (packed, scattered) =
+            (offer.fabric.packed_step_time_s, offer.fabric.scattered_step_time_s);
+        packed.is_finite() && packed > scattered * (1.0 + NOTABLE)
+    };
+    let names: Vec<_> = offers.iter().filter(suffers).map(Offer::name).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "the packed job is slower than the scattered one on {}, so its order of ranks crowds \
+             some links: try another `job.order`, such as tp-cp-ep-pp-dp, before you decide",
+            listed(&names)
+        )
+    })
 }
 
 fn nvlink_suffices(study: &Study<'_>) -> Option<String> {

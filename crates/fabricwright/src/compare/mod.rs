@@ -144,13 +144,20 @@ impl<'a> Study<'a> {
             checklist: choice.iter().flat_map(|choice| checklist::of(self, choice.best)).collect(),
             skipped,
             assumptions: self.assumptions(),
-            warnings: train::warnings(&self.jobs),
+            warnings: self.warnings(&offers),
         };
         if let Some(file) = &self.request.report {
             let page = report::page(self, &comparison, choice.as_ref(), &offers)?;
             file.write(page, Some(self.cluster))?;
         }
         Ok(comparison)
+    }
+
+    fn warnings(&self, offers: &[Offer]) -> Vec<String> {
+        let mut warnings = train::warnings(&self.jobs);
+        warnings.extend(self.model().parts.notes.iter().cloned());
+        warnings.extend(advice::rank_order(offers));
+        warnings
     }
 
     fn assumptions(&self) -> Vec<String> {

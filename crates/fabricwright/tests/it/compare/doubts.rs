@@ -120,3 +120,15 @@ fn managers_with_no_port_are_a_risk() {
     };
     assert!(told("") && !told("--set networks.fabric_managers=0"));
 }
+
+/// With the stages outermost, every send between two of them leaves its leaf at once.
+#[test]
+fn an_order_of_ranks_that_makes_packing_a_loss_is_named() {
+    let file = Project::with("").run("init --gpus 16384").stdout;
+    let warned = |order: &str| {
+        let flags = "--engine flow --fabric roce-ecmp --seeds 1 --json";
+        let line = format!("compare cluster.toml {flags} --set job.order={order}");
+        texts(&Project::with(&file).run(&line).json()["warnings"]).contains("`job.order`")
+    };
+    assert_eq!([warned("tp-cp-ep-dp-pp"), warned("tp-cp-ep-pp-dp")], [true, false]);
+}
