@@ -2,7 +2,7 @@
 
 use fabricwright_model::cluster::Cluster;
 use fabricwright_model::fabric::Fabric;
-use fabricwright_model::figures::{grouped, memory, percent};
+use fabricwright_model::figures::{digits, grouped, percent};
 use fabricwright_model::fitted::Constants;
 use fabricwright_model::graph::{HostId, NicId, Owner};
 use fabricwright_model::settings::Routing;
@@ -246,9 +246,9 @@ impl<'a> Suite<'a> {
         let share = Bytes(COLLECTIVE.0 / u64::from(run.ranks));
         if operation == Operation::AllGather && share < SMALL_SHARE {
             self.notes.push(format!(
-                "In round {round} a GPU sends {} at a time, so its mark rests on the hosts' \
+                "In round {round} a GPU sends {} KiB at a time, so its mark rests on the hosts' \
                  latency more than on the links: `calibrate` fits that",
-                memory(share.0 as f64)
+                digits(share.0 as f64 / 1024.0)
             ));
         }
         for hosts in setup.groups {

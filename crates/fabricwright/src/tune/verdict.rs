@@ -94,6 +94,9 @@ pub(super) fn judge(
         })
     };
     answer.unseen = workloads.into_iter().filter_map(trial).collect();
+    if take && Mode::of(tuned) == Mode::PfcOnly && Mode::of(file) != Mode::PfcOnly {
+        answer.summary.push_str(" They turn ECN and congestion control off, and leave all to PFC.");
+    }
     answer.summary.extend(latency_price(&answer.unseen));
 }
 
